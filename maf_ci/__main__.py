@@ -1,0 +1,3 @@
+from maf_ci.cli.main import main
+
+main()

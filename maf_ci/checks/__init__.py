@@ -1,0 +1,1 @@
+"""The repository's own checks: detecting, running and reading them."""

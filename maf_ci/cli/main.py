@@ -1,0 +1,62 @@
+"""The entry point, and the one place where errors become messages."""
+
+import importlib
+import os
+import pkgutil
+import sys
+import traceback
+
+import click
+
+from maf_ci import __version__
+from maf_ci.cli import commands
+from maf_ci.core.errors import MafError
+
+_ALIASES = {"inprocess-demo": "demo"}
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that was asked for, so that short ones start at once."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = _ALIASES.get(cmd_name, cmd_name)
+        if name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="maf")
+def maf() -> None:
+    """Fix failing checks with governed agents, and prove it."""
+
+
+def main() -> None:
+    """A command returns its exit status, or None for 0."""
+    try:
+        status = maf.main(prog_name="maf", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except (click.Abort, KeyboardInterrupt):
+        status = _fail("Interrupted.", 130)
+    except MafError as error:
+        status = _fail(str(error), error.exit_status)
+    except OSError as error:
+        status = _fail(str(error), 3)
+    except Exception as error:
+        status = _fail(f"Internal error: {error!r}. Please report it; MAF_DEBUG=1 prints the traceback.", 3)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> int:
+    from maf_ci.security.redaction import Redactor
+
+    if os.environ.get("MAF_DEBUG"):
+        message = f"{traceback.format_exc()}{message}"
+    click.echo(f"maf: {Redactor.for_environment().text(message)}", err=True)
+    return status

@@ -1,0 +1,31 @@
+"""The shape of `.maf/config.yaml`."""
+
+from pydantic import Field
+
+from maf_ci.config.backends import BackendSettings
+from maf_ci.config.checks import CheckSpec, Generator
+from maf_ci.config.context import ContextSettings, LcmSettings
+from maf_ci.config.engine import Budget, CommitSettings, DagSettings, Timeouts
+from maf_ci.config.gate import GateSettings
+from maf_ci.config.github import GithubSettings
+from maf_ci.config.memory import MemorySettings
+from maf_ci.config.sandbox import SandboxSettings
+
+
+class Settings(BackendSettings):
+    setup: str | None = Field(None, description="Installs into an environment of the run's own.")
+    checks: tuple[CheckSpec, ...] | None = Field(None, description="Detected when absent.")
+    generate: tuple[Generator, ...] = ()
+    env: dict[str, str] = Field({}, description="Variables for setup and checks.")
+    pass_env: tuple[str, ...] = Field((), description="Variables that setup and checks inherit.")
+    worktree: bool = True
+    budget: Budget = Field(default_factory=Budget)
+    commit: CommitSettings = Field(default_factory=CommitSettings)
+    context: ContextSettings = Field(default_factory=ContextSettings)
+    dag: DagSettings = Field(default_factory=DagSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
+    github: GithubSettings = Field(default_factory=GithubSettings)
+    lcm: LcmSettings = Field(default_factory=LcmSettings)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    timeouts: Timeouts = Field(default_factory=Timeouts)

@@ -1,0 +1,1 @@
+"""The vocabulary of a run: models, events and their log, errors and Protocols."""

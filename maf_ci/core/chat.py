@@ -1,0 +1,114 @@
+"""A conversation with a model, in one shape for every backend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from maf_ci.core.model import Model
+
+
+class ToolSpec(Model):
+    id: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+class ToolCall(Model):
+    id: str
+    tool: str
+    input: dict[str, Any] = {}
+    malformed: str = ""
+    """Why the call could not be read. It is answered with this reason, and never executed."""
+
+
+class ToolResult(Model):
+    output: str
+    ok: bool = True
+
+
+class Usage(Model):
+    model_calls: int = 0
+    input_tokens: int = 0
+    """All input, cached tokens included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """None when the price is unknown."""
+    cost_estimated: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage"]) -> "Usage":
+        parts = list(parts)
+        costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+        return cls(
+            model_calls=sum(part.model_calls for part in parts),
+            input_tokens=sum(part.input_tokens for part in parts),
+            cached_tokens=sum(part.cached_tokens for part in parts),
+            output_tokens=sum(part.output_tokens for part in parts),
+            cost_usd=sum(costs) if parts and len(costs) == len(parts) else None,
+            cost_estimated=any(part.cost_estimated for part in parts),
+        )
+
+
+class Message(Model):
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    """For a tool message, the call that it answers."""
+    reasoning: tuple[dict[str, Any], ...] = ()
+    """Opaque blocks that the backend wants back unchanged."""
+
+
+class Turn(Model):
+    """One reply of a model."""
+
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: tuple[dict[str, Any], ...] = ()
+    stop: Literal["end", "length", "refusal"] = "end"
+    usage: Usage = Usage.model_construct(model_calls=1)
+
+    def as_message(self) -> Message:
+        return Message(role="assistant", text=self.text, calls=self.calls, reasoning=self.reasoning)
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    role: str
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    max_output_tokens: int = 8192
+    timeout_seconds: float = 300
+    step: str = ""
+    """Names this request within its run; the same in every run that takes the same path."""
+    ordinal: int = 0
+    """How many replies this role has had in the run, resumed parts included."""
+
+
+class BackendInfo(Model):
+    adapter: str
+    model: str = ""
+    version: str = ""
+    scripted: bool = False
+    input_usd_per_mtok: float | None = None
+    output_usd_per_mtok: float | None = None
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """A model. `complete` makes one attempt, and may be called from several threads."""
+
+    @property
+    def info(self) -> BackendInfo: ...
+
+    def complete(self, request: ModelRequest) -> Turn: ...
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text) // 4)

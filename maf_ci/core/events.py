@@ -1,0 +1,231 @@
+"""Everything that a run can record. All else that maf shows or stores derives from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from maf_ci.core.chat import BackendInfo, Message, ToolCall, ToolResult, Turn
+from maf_ci.core.findings import Finding, Severity
+from maf_ci.core.model import Model
+from maf_ci.core.plan import Plan
+from maf_ci.core.signals import CheckResult, CiFailure
+from maf_ci.core.verdicts import ApprovalRequest, Decision, Outcome
+
+
+class Origin(Model):
+    """Where a run was asked for. Empty for a local run."""
+
+    repository: str = ""
+    pull_request: int | None = None
+    actor: str = ""
+    fork: bool = False
+    url: str = ""
+
+
+class Isolation(Model):
+    """The confinement that was really in force for the repository's code."""
+
+    mechanism: str = "none"
+    filesystem: bool = False
+    processes: bool = False
+    network: Literal["allow", "deny"] = "allow"
+
+
+class ContextEntry(Model):
+    id: str
+    kind: str
+    tokens: int
+    reason: str
+    """Why the source was offered or, for an excluded one, left out."""
+
+
+class BaseEvent(Model):
+    at: float = 0
+    """Seconds since the epoch, stamped by the log."""
+    node: str = ""
+    step: str = ""
+    """Set on work that a resumed run takes from the log instead of doing again."""
+    tree: str = ""
+    """The git tree that the step left behind: a checkpoint."""
+
+
+class RunStarted(BaseEvent):
+    type: Literal["run.started"] = "run.started"
+    version: Literal[1] = 1
+    run_id: str
+    command: Literal["fix", "run", "review"]
+    instruction: str = ""
+    parent: str
+    """The commit that the run's change sits on."""
+    base: str = ""
+    """The merge base, when the run was given a base."""
+    origin: Origin = Origin.model_construct()
+    ci_failures: tuple[CiFailure, ...] = ()
+    harness_id: str
+    harness_sha: str
+    policy_digest: str
+    config_digest: str
+    isolation: Isolation
+    toolchain: dict[str, str] = {}
+    options: dict[str, str | bool] = {}
+    """The flags that a resumed run must use again."""
+
+
+class Notice(BaseEvent):
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning"] = "info"
+    text: str
+
+
+class ChecksRan(BaseEvent):
+    type: Literal["checks.ran"] = "checks.ran"
+    stage: Literal["before", "rerun", "base", "targeted", "after"]
+    results: tuple[CheckResult, ...]
+
+
+class CommandRan(BaseEvent):
+    """An autofixer, or a command that regenerates files."""
+
+    type: Literal["command.ran"] = "command.ran"
+    name: str
+    command: str
+    changed_files: tuple[str, ...] = ()
+
+
+class Planned(BaseEvent):
+    type: Literal["planned"] = "planned"
+    plan: Plan
+    source: Literal["failures", "model", "given"]
+
+
+class NodeStarted(BaseEvent):
+    type: Literal["node.started"] = "node.started"
+    role: str
+    attempt: int = 1
+    governed: bool = True
+
+
+class ContextCompiled(BaseEvent):
+    type: Literal["context.compiled"] = "context.compiled"
+    text: str
+    digest: str
+    included: tuple[ContextEntry, ...] = ()
+    excluded: tuple[ContextEntry, ...] = ()
+
+
+class Prompted(BaseEvent):
+    """The system prompt and first message of a conversation, or a later message from maf."""
+
+    type: Literal["prompted"] = "prompted"
+    role: str
+    system: str = ""
+    message: Message
+
+
+class ModelReplied(BaseEvent):
+    type: Literal["model.replied"] = "model.replied"
+    role: str
+    backend: BackendInfo
+    turn: Turn
+    duration_ms: int = 0
+
+
+class ToolCalled(BaseEvent):
+    type: Literal["tool.called"] = "tool.called"
+    role: str
+    call: ToolCall
+    paths: tuple[str, ...] = ()
+    decision: Decision
+    result: ToolResult
+    duration_ms: int = 0
+
+
+class ApprovalAsked(BaseEvent):
+    type: Literal["approval.asked"] = "approval.asked"
+    request: ApprovalRequest
+
+
+class ApprovalDecided(BaseEvent):
+    type: Literal["approval.decided"] = "approval.decided"
+    request_id: str
+    approved: bool
+    by: str
+
+
+class GateRan(BaseEvent):
+    type: Literal["gate.ran"] = "gate.ran"
+    subject: Literal["run", "pull-request"] = "run"
+    """Whose change was examined: maf's own, or the one between the base and the parent."""
+    findings: tuple[Finding, ...] = ()
+    threshold: Severity = "high"
+    stages: tuple[str, ...] = ()
+    skipped: dict[str, str] = {}
+    """Each stage that did not run, with the reason."""
+
+    @property
+    def blocking(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.reaches(self.threshold))
+
+
+class AttemptFinished(BaseEvent):
+    type: Literal["attempt.finished"] = "attempt.finished"
+    attempt: int
+    verdict: Literal["accepted", "retried", "rolled-back", "rejected"]
+    reason: str = ""
+    diff: str = ""
+
+
+class StationReported(BaseEvent):
+    """What an optional station decided: a vote, an auction, a score, a halt, a compression."""
+
+    type: Literal["station.reported"] = "station.reported"
+    station: str
+    summary: str
+    data: dict[str, object] = {}
+
+
+class NodeFinished(BaseEvent):
+    type: Literal["node.finished"] = "node.finished"
+    status: Literal["succeeded", "failed", "skipped"]
+    output: str = ""
+
+
+class RunFinished(BaseEvent):
+    type: Literal["run.finished"] = "run.finished"
+    outcome: Outcome
+    reason: str
+    """maf's own account of the outcome."""
+    explanation: str = ""
+    """The model's account of the cause and the change. Untrusted."""
+    commit: str | None = None
+    branch: str | None = None
+    patch_sha256: str = ""
+    patch_withheld: bool = False
+    """The patch holds a secret, so neither it nor a checkpoint may be published."""
+    changed_files: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    inherited: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+
+
+Event = Annotated[
+    RunStarted
+    | Notice
+    | ChecksRan
+    | CommandRan
+    | Planned
+    | NodeStarted
+    | ContextCompiled
+    | Prompted
+    | ModelReplied
+    | ToolCalled
+    | ApprovalAsked
+    | ApprovalDecided
+    | GateRan
+    | AttemptFinished
+    | StationReported
+    | NodeFinished
+    | RunFinished,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,20 @@
+"""The DAG that a run executes."""
+
+from maf_ci.core.model import Model
+
+
+class PlanNode(Model):
+    id: str
+    description: str
+    agent_role: str = ""
+    label: str = ""
+    dependencies: tuple[str, ...] = ()
+    timeout_ms: int | None = None
+    council: str = ""
+    """The configured council that answers this node in place of a role."""
+    when: dict[str, str] = {}
+    """Conditional edges: the node runs only if each named dependency gave that output."""
+
+
+class Plan(Model):
+    nodes: tuple[PlanNode, ...]

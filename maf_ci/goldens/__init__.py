@@ -1,0 +1,1 @@
+"""Golden cases: corpus, verifiers, runner, comparison and mining."""

@@ -1,0 +1,1 @@
+"""What maf remembers of earlier runs."""

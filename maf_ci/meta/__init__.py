@@ -1,0 +1,1 @@
+"""Agents that work on maf itself. The serving path never imports them."""

@@ -1,0 +1,1 @@
+"""The rules that decide each tool call and each changed file."""

@@ -1,0 +1,1 @@
+"""Git, work trees and the sandbox."""

@@ -1,0 +1,116 @@
+"""A git repository, driven without its hooks or the caller's git environment."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from maf_ci.core.errors import ConfigError, GitError
+
+BOT_NAME = "maf[bot]"
+BOT_EMAIL = "maf-bot@users.noreply.github.com"
+RUN_TRAILER = "Maf-Run"
+
+_HARDENING = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0")
+_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: str
+    """A (added), M (modified), D (deleted) or T (its type changed)."""
+
+
+@dataclass(frozen=True)
+class Repo:
+    root: Path
+
+    @classmethod
+    def open(cls, directory: Path) -> "Repo":
+        if not directory.is_dir():
+            raise ConfigError(f"{directory} is not a directory.", "Pass the repository with --dir.")
+        try:
+            return cls(Path(cls(directory).text("rev-parse", "--show-toplevel")))
+        except GitError as error:
+            raise ConfigError(
+                f"{directory} is not inside a git work tree.", "Run `git init` there, or pass --dir."
+            ) from error
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        options = [part for setting in _HARDENING for part in ("-c", setting)]
+        done = subprocess.run(
+            ["git", *options, *args],
+            cwd=self.root,
+            input=stdin,
+            capture_output=True,
+            env={**_environment(), **(env or {})},
+            check=False,
+        )
+        if done.returncode:
+            raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.git(*args, stdin=stdin, env=env)).rstrip("\n")
+
+    def resolve(self, ref: str, kind: str = "commit") -> str:
+        try:
+            return self.text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{{kind}}}")
+        except GitError as error:
+            raise ConfigError(
+                f"{ref!r} names no {kind} in {self.root}.", "Check the spelling, or fetch it first."
+            ) from error
+
+    def merge_base(self, one: str, other: str) -> str:
+        try:
+            return self.text("merge-base", self.resolve(one), self.resolve(other))
+        except GitError as error:
+            raise ConfigError(
+                f"{one} and {other} have no common commit here.",
+                "If the clone is shallow, run `git fetch --unshallow`.",
+            ) from error
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        try:
+            return self.git("cat-file", "blob", f"{tree}:{path}")
+        except GitError:
+            return None
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = self.text("diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new).split("\0")
+        return [Change(path, status) for status, path in zip(fields[::2], fields[1::2], strict=False)]
+
+    def patch(self, old: str, new: str) -> bytes:
+        """The exact bytes that turn one tree into the other under `git apply`."""
+        return self.git("diff-tree", "-p", "--binary", "--full-index", *_PLAIN_DIFF, old, new)
+
+    def diff(self, old: str, new: str, paths: Sequence[str] = (), context: int = 3) -> str:
+        """A diff for reading, which no attribute can hide a file from."""
+        raw = self.git("diff-tree", "-p", "--text", f"-U{context}", *_PLAIN_DIFF, old, new, "--", *paths)
+        return raw.decode(errors="replace")
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        """Writes a commit by the bot, and moves no ref."""
+        return self.text("commit-tree", tree, "-p", parent, stdin=message.encode())
+
+
+def _environment() -> dict[str, str]:
+    return {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_LITERAL_PATHSPECS": "1",
+        "GIT_NO_REPLACE_OBJECTS": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+        # The action's checkout belongs to the runner, not to the container's user.
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "safe.directory",
+        "GIT_CONFIG_VALUE_0": "*",
+        "GIT_AUTHOR_NAME": BOT_NAME,
+        "GIT_AUTHOR_EMAIL": BOT_EMAIL,
+        "GIT_COMMITTER_NAME": BOT_NAME,
+        "GIT_COMMITTER_EMAIL": BOT_EMAIL,
+    }
