@@ -1,8 +1,9 @@
 """A git repository, driven without its hooks or the caller's git environment."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,21 @@ BOT_NAME = "maf[bot]"
 BOT_EMAIL = "maf-bot@users.noreply.github.com"
 RUN_TRAILER = "Maf-Run"
 
-_HARDENING = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0")
+_HARDENING = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    # A private index must stand alone, and hold every path.
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "index.sparse=false",
+    "submodule.recurse=false",
+)
+_USER_GIT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+# Git waits for ever on a named pipe called .gitignore, which a check can leave behind.
+_GIT_SECONDS = 900
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color")
 
 
@@ -39,18 +54,13 @@ class Repo:
             ) from error
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        options = [part for setting in _HARDENING for part in ("-c", setting)]
-        done = subprocess.run(
-            ["git", *options, *args],
-            cwd=self.root,
-            input=stdin,
-            capture_output=True,
-            env={**_environment(), **(env or {})},
-            check=False,
-        )
-        if done.returncode:
-            raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return run_git(args, self.root, {**plain_environment(), **(env or {})}, stdin)
+
+    def git_as_user(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """Git with the user's global settings, which say what is ignored and how files are converted."""
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _USER_GIT_VARIABLES}
+        own = {k: v for k, v in plain_environment().items() if k not in _USER_GIT_VARIABLES}
+        return run_git(args, self.root, {**inherited, **own, **(env or {})}, stdin)
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.git(*args, stdin=stdin, env=env)).rstrip("\n")
@@ -96,7 +106,31 @@ class Repo:
         return self.text("commit-tree", tree, "-p", parent, stdin=message.encode())
 
 
-def _environment() -> dict[str, str]:
+def run_git(args: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: bytes = b"") -> bytes:
+    program = shutil.which("git")
+    if program is None:
+        raise ConfigError("git is not on PATH.", "Install git.")
+    options = [part for setting in _HARDENING for part in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            [program, *options, *args], cwd=cwd, input=stdin, capture_output=True, env=env, timeout=_GIT_SECONDS
+        )
+    except subprocess.TimeoutExpired as error:
+        raise GitError(f"git {args[0]} did not finish in {_GIT_SECONDS} seconds.") from error
+    if done.returncode:
+        raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def split_paths(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def plain_environment() -> dict[str, str]:
     return {
         "PATH": os.environ.get("PATH", os.defpath),
         "LC_ALL": "C",

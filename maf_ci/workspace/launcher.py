@@ -1,0 +1,158 @@
+"""Runs one command and leaves none of its processes behind, even if maf itself is killed.
+
+A script, started as `python -I -S launcher.py FD`. It imports nothing of maf's, so that it starts at once.
+FD is a socket on which maf sends the job. When maf closes it, or dies, the command is stopped. If the
+confinement cannot be applied, the reason goes back on the socket and the command does not run.
+"""
+
+import ctypes
+import marshal
+import os
+import resource
+import select
+import struct
+import sys
+import time
+
+_LINUX = sys.platform == "linux"
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
+_PR_SET_SECUREBITS, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS, _PR_CAP_AMBIENT = 28, 36, 38, 47
+_CAP_DAC_READ_SEARCH, _CAP_SETPCAP = 2, 8
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_CENSUS_SECONDS = 0.2
+
+
+def main(channel: int) -> int:
+    os.set_inheritable(channel, False)
+    with open(channel, "rb", closefd=False) as stream:
+        job = marshal.loads(stream.read(int.from_bytes(stream.read(4))))
+    if _LINUX:
+        # Orphans then become this process's children, so that a daemon cannot slip away.
+        _call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    child = os.fork()
+    if child == 0:
+        try:
+            os.setsid()
+            os.chdir(job["cwd"])
+            _limit(job["max_processes"])
+            if job["user"]:
+                _become(*job["user"])
+            if job["landlock"]:
+                _restrict(*job["landlock"])
+        except BaseException as error:
+            os.write(channel, str(error).encode(errors="replace"))
+            os._exit(125)
+        _execute(job["argv"], job["env"])
+    try:
+        return _watch(child, channel, job["max_processes"])
+    finally:
+        _kill_all(child)
+
+
+def _execute(argv: list[str], env: dict[str, str]) -> None:
+    # Python ignores these two, and a program would inherit that.
+    for number in (_SIGPIPE, _SIGXFSZ):
+        _LIBC.signal(number, None)
+    try:
+        os.execve(argv[0], argv, env)
+    except (OSError, ValueError) as error:
+        os.write(2, f"{argv[0]}: {error}\n".encode(errors="replace"))
+    os._exit(126)
+
+
+def _watch(child: int, channel: int, max_processes: int) -> int:
+    try:
+        watched, pause = [channel, os.pidfd_open(child)], _CENSUS_SECONDS
+    except (AttributeError, OSError):
+        watched, pause = [channel], 0.01
+    while channel not in select.select(watched, [], [], pause)[0]:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == child:
+                code = os.waitstatus_to_exitcode(ended[1])
+                return code if code >= 0 else 128 - code
+        if len(_descendants()) > max_processes:
+            os.write(2, f"\nmaf: stopped at more than {max_processes} processes (sandbox.maxProcesses).\n".encode())
+            break
+    return 128 + _SIGKILL
+
+
+def _kill_all(child: int) -> None:
+    targets = [-child]
+    while True:
+        for target in (*targets, *_descendants()):
+            try:  # noqa: SIM105 - contextlib is slow to import
+                os.kill(target, _SIGKILL)
+            except OSError:
+                pass
+        targets = []
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        time.sleep(0.002)
+
+
+def _descendants() -> list[int]:
+    found = [os.getpid()]
+    for process in found:
+        try:
+            for thread in os.listdir(f"/proc/{process}/task"):
+                with open(f"/proc/{process}/task/{thread}/children", "rb") as children:
+                    found.extend(map(int, children.read().split()))
+        except OSError:
+            continue
+    return found[1:]
+
+
+def _limit(max_processes: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if _LINUX:
+        # A backstop between two counts. The kernel's limit takes in threads, and all of the user's other tasks.
+        with open("/proc/loadavg", "rb") as load:
+            limit = int(load.read().split()[3].split(b"/")[1]) + 4 * max_processes + 256
+        hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+        if hard == resource.RLIM_INFINITY or limit < hard:
+            resource.setrlimit(resource.RLIMIT_NPROC, (limit, limit))
+
+
+def _become(uid: int, gid: int) -> None:
+    """Gives up root. Where root may read any file, that much stays: its toolchains lie in /root."""
+    header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
+    held = ctypes.create_string_buffer(24)
+    _call("capget", header, held)
+    needed = 1 << _CAP_DAC_READ_SEARCH | 1 << _CAP_SETPCAP
+    kept = 1 << _CAP_DAC_READ_SEARCH if struct.unpack_from("I", held)[0] & needed == needed else 0
+    if kept:
+        _call("prctl", _PR_SET_SECUREBITS, 1 << 2, 0, 0, 0)
+    os.setgroups([])
+    os.setgid(gid)
+    os.setuid(uid)
+    _call("capset", header, struct.pack("6I", kept, kept, kept, 0, 0, 0))
+    if kept:
+        _call("prctl", _PR_CAP_AMBIENT, 2, _CAP_DAC_READ_SEARCH, 0, 0)
+
+
+def _restrict(handled: int, scoped: int, rules: list[tuple[str, int]]) -> None:
+    ruleset = _call("syscall", _CREATE_RULESET, struct.pack("QQQ", handled, 0, scoped), 24, 0)
+    for path, access in rules:
+        try:
+            beneath = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except OSError:
+            continue
+        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", access, beneath), 0)
+        os.close(beneath)
+    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
+def _call(function: str, *args: object) -> int:
+    result: int = getattr(_LIBC, function)(*(ctypes.c_long(arg) if isinstance(arg, int) else arg for arg in args))
+    if result < 0:
+        raise OSError(f"{function} {args[0]}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1])))

@@ -1,0 +1,32 @@
+"""Confinement on macOS, through sandbox-exec."""
+
+import json
+import os
+from dataclasses import replace
+
+from maf_ci.core.events import Isolation
+from maf_ci.workspace.process import Job
+from maf_ci.workspace.view import View
+
+_PROGRAM = "/usr/bin/sandbox-exec"
+_RULES = {
+    "hidden": "(deny file-read-data file-write* {0})",
+    "read": "(allow file-read-data {0}) (deny file-write* {0})",
+    "write": "(allow file-read-data file-write* {0})",
+}
+
+
+class Seatbelt:
+    def __init__(self) -> None:
+        self.available = os.path.exists(_PROGRAM)
+        self.user = None
+        # It guards files against accidents, but leaves sockets and system services that act for the user in reach.
+        self.isolation = Isolation(mechanism="seatbelt")
+
+    def confine(self, job: Job, view: View, network: bool) -> Job:
+        # The last rule that matches decides.
+        profile = ["(version 1)", "(allow default)", "(deny file-write*)", '(allow file-write* (subpath "/dev"))']
+        for path, access in view.boundaries():
+            profile.append(_RULES[access].format(f"(subpath {json.dumps(str(path), ensure_ascii=False)})"))
+        profile.append("(allow file-read-data (vnode-type DIRECTORY))")
+        return replace(job, argv=[_PROGRAM, "-p", "\n".join(profile), *job.argv])

@@ -1,0 +1,233 @@
+"""The files that a run works on, and snapshots of them as git trees.
+
+maf's git uses a directory of its own, outside the tree, so that nothing a command writes can steer it.
+"""
+
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Sequence
+
+from maf_ci.core.errors import GitError
+from maf_ci.workspace.checkout import GitPaths, apply_to_checkout, hide_state, personal_ignores, starting_commit
+from maf_ci.workspace.conversion import VERBATIM, Conversion
+from maf_ci.workspace.leftout import LeftOut
+from maf_ci.workspace.populate import GITLINK, add_disposable_git, check_out, list_entries, make_git_dir
+from maf_ci.workspace.repo import Repo, join_paths, plain_environment, run_git, split_paths
+from maf_ci.workspace.rundir import RunDirectory, remove_tree
+
+__all__ = ["CHECKPOINTS", "Worktree", "apply_to_checkout", "hide_state", "starting_commit"]
+
+CHECKPOINTS = "refs/maf/checkpoints"
+
+
+class Worktree:
+    """A context manager. Leaving it removes a separate tree, and never the user's files."""
+
+    def __init__(self, repo: Repo, commit: str, run_id: str, directory: RunDirectory, in_place: bool) -> None:
+        self.repo = repo
+        self.in_place = in_place
+        self.directory = directory.path
+        """Holds the separate tree, the scratch folder and maf's private git directory."""
+        self.root = repo.root if in_place else self.directory / "work" / (repo.root.name or "repository")
+        self.scratch = self.directory / "scratch"
+        self.git_paths = GitPaths.of(repo)
+        self.start_tree = repo.resolve(commit, "tree")
+        self._commit = repo.resolve(commit)
+        self._run_directory = directory
+        self._checkpoints = f"{CHECKPOINTS}/{run_id}"
+        self._git_dir = self.directory / "git"
+        self._index = self._git_dir / "snapshot-index"
+        self._tree = self.start_tree
+        self._kept: set[str] = set()
+        self._left_out = LeftOut()
+        self._lock = threading.RLock()
+
+        self.scratch.mkdir()
+        entries = self._fill()
+        self._files = {path for path, (mode, _) in entries.items() if mode != GITLINK}
+        self._submodules = entries.keys() - self._files
+        self._left_out.add(self._submodules)
+        self._personal_ignores = personal_ignores(repo, self.git_paths)
+        self._write_ignores()
+        for name in ("index", "start-index"):
+            shutil.copy2(self._index, self._git_dir / name)
+        attributes = any(path.endswith(".gitattributes") for path in self._files)
+        attributes = attributes or (self.git_paths.common / "info/attributes").exists()
+        self._conversion = Conversion(repo, self._git_dir / "start-index", attributes)
+
+    @classmethod
+    def create(cls, repo: Repo, commit: str, run_id: str, *, in_place: bool = False) -> "Worktree":
+        """Also removes what killed runs left behind."""
+        directory = RunDirectory(repo.root, run_id)
+        try:
+            return cls(repo, commit, run_id, directory, in_place)
+        except BaseException:
+            directory.remove()
+            raise
+
+    def __enter__(self) -> "Worktree":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run_directory.remove()
+
+    def snapshot(self, paths: Sequence[str] | None = None) -> str:
+        """The tree of the files as they are now. `paths` promises that only these changed."""
+        with self._lock:
+            if paths is None or any(self._is_folder(path) for path in paths):
+                touched = [*self._modified(), *(path for path in self._untracked() if not path.endswith("/"))]
+            else:
+                touched = sorted(set(paths) - self.ignored(paths))
+            if touched:
+                self._stage(touched)
+                self._tree = self._private("write-tree").decode().strip()
+            return self._tree
+
+    def restore(self, tree: str) -> None:
+        """Makes the files those of `tree`. What a snapshot leaves out stays."""
+        with self._lock:
+            if (current := self.snapshot()) != tree:
+                changed = self._switch(current, tree)
+                # Putting a .gitignore back uncovers what it hid. In place, those may be the user's own files.
+                if any(path.endswith(".gitignore") for path in changed):
+                    if self.in_place:
+                        self._left_out.add(self._untracked())
+                    else:
+                        self._switch(self.snapshot(), tree)
+            if not self.in_place:
+                for repository in self._untracked():
+                    remove_tree(self.root / repository)
+
+    def exclude_untracked(self) -> None:
+        """Disowns all that was written since the last snapshot: new files stay but are left out, edits are undone."""
+        with self._lock:
+            self._left_out.add(self._untracked("--directory", "--no-empty-directory"))
+            self._write_ignores()
+            self.restore(self._tree)
+
+    def keep(self, tree: str) -> None:
+        """Protects a tree from git's garbage collection, so that a killed run can resume from it."""
+        with self._lock:
+            if tree not in self._kept:
+                last = self.repo.text("for-each-ref", "--format=%(objectname)", self._checkpoints)
+                checkpoint = self.repo.commit(tree, last or self._commit, "Checkpoint\n")
+                # Only this run writes this ref, so a lock on it is one that a kill left behind.
+                (self.git_paths.common / f"{self._checkpoints}.lock").unlink(missing_ok=True)
+                self.repo.git("update-ref", self._checkpoints, checkpoint)
+                self._kept.add(tree)
+
+    def files(self) -> list[str]:
+        """The files and symbolic links of the last snapshot."""
+        with self._lock:
+            return sorted(self._files)
+
+    def ignored(self, paths: Sequence[str]) -> set[str]:
+        """Those of `paths` that a snapshot would leave out."""
+        with self._lock:
+            untracked = {path for path in paths if path not in self._files}
+            found = {path for path in untracked if path in self._left_out}
+            # Git answers for no path beyond a symbolic link.
+            asked = sorted(path for path in untracked - found if not self._beyond_link(path))
+            if asked:
+                query = ("check-ignore", "--no-index", "--verbose", "--non-matching", "-z", "--stdin")
+                # check-ignore fails unless something matches, and takes a leading colon for magic.
+                names = join_paths(f"./{path}" for path in (*asked, ".venv"))
+                rules = split_paths(self._private(*query, stdin=names, GIT_LITERAL_PATHSPECS="0"))[2::4]
+                found.update(path for path, rule in zip(asked, rules, strict=False) if rule and rule[0] != "!")
+            return found
+
+    def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        """Git in this tree, with a HEAD and an index that neither the user's git nor a snapshot sees."""
+        with self._lock:
+            return self._private(*args, stdin=stdin, GIT_INDEX_FILE=str(self._git_dir / "index"))
+
+    def _private(self, *args: str, stdin: bytes = b"", **overrides: str) -> bytes:
+        env = {
+            **plain_environment(),
+            "GIT_DIR": str(self._git_dir),
+            "GIT_WORK_TREE": str(self.root),
+            "GIT_INDEX_FILE": str(self._index),
+            "GIT_OBJECT_DIRECTORY": str(self.git_paths.objects),
+            # Git can then start no other git, which would obey the settings of a repository nested in the tree.
+            "PATH": os.devnull,
+            "GIT_EXEC_PATH": os.devnull,
+        }
+        return run_git(args, self.root, {**env, **overrides}, stdin)
+
+    def _fill(self) -> dict[str, tuple[str, str]]:
+        config = "[diff]\nignoreSubmodules = all\n"
+        if self.in_place:
+            modes = self.repo.text("config", "--type=bool", "--default=true", "core.fileMode")
+            config += f"[core]\nfileMode = {modes}\n"
+        make_git_dir(self._git_dir, self.git_paths, self._commit, config)
+        self._git_dir.chmod(0o700)
+        (self._git_dir / "info/attributes").write_text(VERBATIM)
+        if self.in_place:
+            # The user's index knows which files are unchanged, and which a sparse checkout leaves out.
+            self.git_paths.copy_index(self._index)
+            self.repo.git("read-tree", "--reset", self._commit, env={"GIT_INDEX_FILE": str(self._index)})
+            return list_entries(self._private("ls-files", "--stage", "-z"))
+        self.root.mkdir(parents=True)
+        entries = check_out(self.repo, self._commit, self.root, self._index)
+        add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._index)
+        return entries
+
+    def _write_ignores(self) -> None:
+        own = os.fsencode("".join(f"{pattern}\n" for pattern in self._left_out.patterns()))
+        (self._git_dir / "info/exclude").write_bytes(self._personal_ignores + own)
+
+    def _modified(self) -> list[str]:
+        changed = split_paths(self._private("diff-files", "-z", "--name-only", "--ignore-submodules=all"))
+        return [path for path in changed if path not in self._submodules]
+
+    def _untracked(self, *options: str) -> list[str]:
+        """Without options, a name that ends in a slash is a nested repository."""
+        listing = self._private("ls-files", "-z", "--others", "--exclude-standard", *options)
+        return [path for path in split_paths(listing) if path not in self._left_out]
+
+    def _stage(self, paths: Sequence[str]) -> None:
+        kinds = {path: self._kind(path) for path in paths}
+        present = [path for path, kind in kinds.items() if kind in (stat.S_IFREG, stat.S_IFLNK)]
+        converted = self._convertible([path for path in present if kinds[path] == stat.S_IFREG])
+        if gone := kinds.keys() - set(present):
+            self._private("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
+        if verbatim := sorted(set(present) - set(converted)):
+            self._private("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(verbatim))
+        if converted:
+            self._private("update-index", "-z", "--index-info", stdin=self._conversion.store(self.root, converted))
+        self._files -= gone
+        self._files.update(present)
+
+    def _switch(self, current: str, tree: str) -> list[str]:
+        self._private("read-tree", "--reset", "-u", tree)
+        entries = list_entries(self._private("ls-files", "--stage", "-z"))
+        self._files = {path for path, (mode, _) in entries.items() if mode != GITLINK}
+        self._tree = self._private("write-tree").decode().strip()
+        changed = [change.path for change in self.repo.changes(current, tree)]
+        if converted := self._convertible([path for path in changed if path in self._files]):
+            self._conversion.rewrite(self.root, {path: entries[path] for path in converted})
+        return changed
+
+    def _convertible(self, paths: Sequence[str]) -> list[str]:
+        return self._conversion.among([path for path in paths if not path.endswith(".gitattributes")])
+
+    def _kind(self, path: str) -> int | None:
+        try:
+            return None if self._beyond_link(path) else stat.S_IFMT(os.lstat(f"{self.root}/{path}").st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise GitError(f"{path} cannot be read: {error.strerror}.", "A command changed its permissions.") from error
+
+    def _is_folder(self, path: str) -> bool:
+        """Whether `path` is a folder, or may have been one."""
+        kind = self._kind(path)
+        return kind == stat.S_IFDIR or (kind is None and path not in self._files)
+
+    def _beyond_link(self, path: str) -> bool:
+        while path := os.path.dirname(path).rstrip("/"):
+            if os.path.islink(f"{self.root}/{path}"):
+                return True
+        return False
