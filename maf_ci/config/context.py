@@ -2,13 +2,18 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from maf_ci.core.model import Strict
 
+Selection = Literal["greedy", "knapsack", "optimal"]
+
 
 class ContextSettings(Strict):
-    budget_tokens: PositiveInt = 8000
+    budget_tokens: PositiveInt = Field(8000, description="For the failures, code and memories of a first prompt.")
+    selection: Selection = Field("knapsack", description="How sources are chosen when they do not all fit.")
+    coverage_timeout_ms: NonNegativeInt = Field(20_000, description="For tracing pytest. 0 turns tracing off.")
+    exclude: tuple[str, ...] = Field((), description="Files never put in a first prompt, in gitignore syntax.")
 
 
 class LcmSettings(Strict):

@@ -37,6 +37,10 @@ class ContextEntry(Model):
     tokens: int
     reason: str
     """Why the source was offered or, for an excluded one, left out."""
+    origin: str = ""
+    """The part of maf that offered it."""
+    correlation_id: str = ""
+    """Shared by all that was offered for one purpose."""
 
 
 class BaseEvent(Model):
@@ -81,6 +85,8 @@ class ChecksRan(BaseEvent):
     type: Literal["checks.ran"] = "checks.ran"
     stage: Literal["before", "rerun", "base", "targeted", "after"]
     results: tuple[CheckResult, ...]
+    rewrote: tuple[str, ...] = ()
+    """Tracked files that the checks changed. maf puts them back."""
 
 
 class CommandRan(BaseEvent):
@@ -137,6 +143,8 @@ class ToolCalled(BaseEvent):
     paths: tuple[str, ...] = ()
     decision: Decision
     result: ToolResult
+    approval: str = ""
+    """The request that approved an escalated call. Without one, its change awaits approval with the final diff."""
     duration_ms: int = 0
 
 

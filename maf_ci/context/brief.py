@@ -1,0 +1,126 @@
+"""What a role is told before its first turn: the failures, and the code most likely behind them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pathspec
+
+from maf_ci.checks.suite import CheckSuite
+from maf_ci.config.context import ContextSettings
+from maf_ci.context import sources
+from maf_ci.context.codebase import Codebase, is_test
+from maf_ci.context.compiler import Context, Patch, Source
+from maf_ci.context.pull_request import FileChange, file_changes
+from maf_ci.context.ranking import Evidence, rank
+from maf_ci.context.spectrum import Spectrum, trace_tests
+from maf_ci.core.events import ContextEntry
+from maf_ci.core.findings import Finding
+from maf_ci.core.ids import digest, sha256
+from maf_ci.core.signals import CheckResult
+from maf_ci.workspace.worktree import Worktree
+
+_IGNORE_FILES = (".ignore", ".aiignore")
+_MAX_ANCHORS = 50
+
+
+@dataclass(frozen=True)
+class Brief:
+    text: str
+    digest: str
+    included: tuple[ContextEntry, ...]
+    excluded: tuple[ContextEntry, ...]
+
+
+def build_brief(
+    *,
+    worktree: Worktree,
+    suite: CheckSuite | None,
+    task: str,
+    failing: Sequence[CheckResult],
+    findings: Sequence[Finding] = (),
+    base: str = "",
+    readable: Callable[[str], bool],
+    read_trusted: Callable[[str], bytes | None],
+    extra: Sequence[Source] = (),
+    settings: ContextSettings,
+) -> Brief:
+    """With a suite and failing tests this may run them, so no one else may be writing to the tree."""
+    failing = [result for result in failing if not result.passed]
+    anchors = _places(failing, findings)
+    code = Codebase(worktree.root, worktree.files(), _bar(readable, read_trusted, settings), anchors)
+    changes = []
+    if base:
+        tree = worktree.snapshot(())
+        changes = file_changes(worktree.repo, base, tree, lambda p: bool(code.read(p)) or _gone(code, p), anchors)
+    traced = []
+    if suite and failing and settings.coverage_timeout_ms and not _is_small(code, settings):
+        traced = trace_tests(worktree, suite, failing, settings.coverage_timeout_ms / 1000)
+    evidence = Evidence(task, failing, findings, {each.path: each.lines for each in changes}, Spectrum.of(traced))
+    return compose(code, evidence, changes, read_trusted, extra, settings)
+
+
+def compose(
+    code: Codebase,
+    evidence: Evidence,
+    changes: Sequence[FileChange],
+    read_trusted: Callable[[str], bytes | None],
+    extra: Sequence[Source],
+    settings: ContextSettings,
+) -> Brief:
+    """Turns gathered evidence into a brief, and runs nothing."""
+    suspects = rank(code, evidence, everything=_is_small(code, settings))
+    keys = [failure.key for result in evidence.failing for failure in result.failures]
+    purpose = digest([evidence.task, keys])[:12]
+    eighth = settings.budget_tokens // 2  # of the budget, in characters
+    chief = next((suspect.block.path for suspect in suspects if not is_test(suspect.block.path)), "")
+    weights = {suspect.block.path: suspect.score for suspect in reversed(suspects)}
+    diffs = [
+        sources.diff_source(each.path, each.hunks, max(0.02, weights.get(each.path, 0)), eighth) for each in changes
+    ]
+    context = (
+        Context()
+        .offer(sources.failure_sources(evidence.failing, evidence.findings, eighth), "checks", purpose)
+        .offer(sources.convention_sources(read_trusted, code, chief, eighth), "conventions", purpose)
+        .offer(diffs, "pull-request", purpose)
+        .offer(sources.code_sources(code, suspects), "localisation", purpose)
+        .offer(extra, "engine", purpose)
+    )
+    if not evidence.failing and not evidence.findings:
+        paths = [path for path in sorted(code.paths, key=lambda p: (p.count("/"), p))[:500] if not code.barred(path)]
+        context = context.offer([sources.listing_source(paths, eighth // 2)], "localisation", purpose)
+    for path in _places(evidence.failing, evidence.findings):
+        if path in code.paths and (reason := code.barred(path)):
+            unread = Source(path, "resource", path, "", "a failure points here")
+            context = context.apply(Patch(unread, "localisation", reason, purpose, withhold=True))
+    compiled = context.compile(settings.budget_tokens, settings.selection)
+    text = "".join(source.render() for source in compiled.sources).rstrip()
+    return Brief(text, sha256(text.encode(errors="replace")), compiled.included, compiled.excluded)
+
+
+def _bar(
+    readable: Callable[[str], bool], read_trusted: Callable[[str], bytes | None], settings: ContextSettings
+) -> Callable[[str], str]:
+    listed = [(read_trusted(name) or b"").decode("utf-8-sig", errors="replace") for name in _IGNORE_FILES]
+    ignored = pathspec.GitIgnoreSpec.from_lines([*"\n".join(listed).splitlines(), *settings.exclude])
+
+    def barred(path: str) -> str:
+        if ignored.match_file(path):
+            return "an ignore file or context.exclude lists it"
+        return "" if readable(path) else "the policy does not let this role read it"
+
+    return barred
+
+
+def _places(failing: Sequence[CheckResult], findings: Sequence[Finding]) -> list[str]:
+    failures = [failure for result in failing for failure in result.failures]
+    paths = [path for failure in failures for path in (failure.file, *(frame.file for frame in failure.frames))]
+    return list(dict.fromkeys(filter(None, [*paths, *(finding.file for finding in findings)])))[:_MAX_ANCHORS]
+
+
+def _gone(code: Codebase, path: str) -> bool:
+    return path not in code.paths and not code.barred(path)
+
+
+def _is_small(code: Codebase, settings: ContextSettings) -> bool:
+    """All of the source fits in half of the budget, so there is nothing to gain by tracing."""
+    return sum(len(code.read(path)) for path in code.indexed if not is_test(path)) <= 2 * settings.budget_tokens

@@ -1,0 +1,139 @@
+"""Each kind of evidence, as weights on blocks."""
+
+import keyword
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, zip_longest
+
+from maf_ci.context.codebase import Codebase, is_test
+from maf_ci.context.outline import Block
+from maf_ci.context.spectrum import Spectrum
+from maf_ci.core.signals import Failure
+
+Weights = dict[Block, float]
+
+_MAX_FAILURES = 24
+_MAX_FRAMES = 12
+_MAX_EXPANDED = 30
+_MAX_NAMES = 120
+_MAX_TEXT = 20_000
+_NAME = re.compile(r"[A-Za-z_]\w+")
+_PLACE = re.compile(r"""([\w@./-]{1,300})(?::|\(|", line )?(\d{0,7})""")
+_WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_UNTELLING = frozenset({*keyword.kwlist, "self", "cls", "this", "const", "let", "var", "function"})
+
+
+def sample(failures: Sequence[Failure]) -> list[Failure]:
+    """One case of each test, or one diagnostic of each file, before any second one."""
+    groups = defaultdict(list)
+    for failure in failures:
+        groups[failure.test_id.partition("[")[0] or failure.file].append(failure)
+    in_turn = (failure for failure in chain.from_iterable(zip_longest(*groups.values())) if failure)
+    return [failure for failure, _ in zip(in_turn, range(_MAX_FAILURES), strict=False)]
+
+
+def at_places(code: Codebase, places: Iterable[tuple[str, int | None]]) -> list[Block]:
+    return list(dict.fromkeys(block for path, line in places if (block := code.block_at(path, line))))
+
+
+def failing_tests(code: Codebase, failures: Sequence[Failure], traced: Sequence[str]) -> list[Block]:
+    found: list[Block] = []
+    for failure in failures:
+        places = [*((frame.file, frame.line) for frame in failure.frames[:1]), (failure.file, failure.line)]
+        placed = at_places(code, [(path, line) for path, line in places if line and is_test(path)])
+        found += placed or _test_named(code, failure.test_id, failure.file)
+    for test_id in () if found else traced:
+        found += _test_named(code, test_id, "")
+    return list(dict.fromkeys(found))
+
+
+def _test_named(code: Codebase, test_id: str, path: str) -> list[Block]:
+    parts = test_id.partition("[")[0].split("::")
+    blocks = code.blocks(parts[0]) or code.blocks(path)
+    named = [block for block in blocks if block.name == ".".join(parts[1:]) != ""]
+    title = parts[-1].rpartition(" > ")[2]
+    return (named or [block for block in blocks if title and title in code.text(block)])[:1]
+
+
+def tracebacks(code: Codebase, failures: Sequence[Failure]) -> Weights:
+    weights: Weights = defaultdict(float)
+    for failure in failures:
+        inner_first = [(frame.file, frame.line) for frame in reversed(failure.frames) if not is_test(frame.file)]
+        for depth, block in enumerate(at_places(code, inner_first)[:_MAX_FRAMES], 1):
+            weights[block] += 1 / depth / len(failures)
+    return weights
+
+
+def mentioned(code: Codebase, text: str) -> Weights:
+    """The places, such as `src/a.js:12` or `a.py`, that a task or a log names."""
+    weights: Weights = {}
+    for written, line in dict.fromkeys(_PLACE.findall(text[-_MAX_TEXT:])):
+        parts = written.rstrip(".").split("/")
+        path = next((tail for i in range(len(parts)) if (tail := "/".join(parts[i:])) in code.paths), "")
+        blocks = at_places(code, [(path, int(line))]) if line else code.blocks(path)
+        for block in blocks:
+            weights[block] = max(weights.get(block, 0), 1 / len(blocks))
+    return weights
+
+
+def coverage(code: Codebase, spectrum: Spectrum, sharpness: float) -> Weights:
+    """Sums over lines, since a longer block has more room for the fault."""
+    weights: Weights = defaultdict(float)
+    for line in sorted(spectrum.failing):
+        if not is_test(line[0]) and (block := code.block_at(*line)):
+            share = spectrum.failing[line] / len(spectrum.failing_tests)
+            weights[block] += spectrum.ochiai(line) ** sharpness * share
+    return weights
+
+
+def changed(code: Codebase, lines: Mapping[str, Sequence[int]]) -> Weights:
+    counts = Counter(block for path in lines for line in lines[path] if (block := code.block_at(path, line)))
+    return {block: math.sqrt(count) for block, count in counts.items()}
+
+
+def named_in(code: Codebase, text: str, near: str = "") -> Weights:
+    """The definitions of the names in a text. A name with many definitions says little about each."""
+    weights: Weights = defaultdict(float)
+    names = [name for name in dict.fromkeys(_NAME.findall(text[:_MAX_TEXT])) if name not in _UNTELLING]
+    for name in names[:_MAX_NAMES]:
+        blocks = code.definitions(name, near)
+        owners = len({(block.path, block.name) for block in blocks})
+        for block in blocks:
+            weights[block] += 1 / owners
+    return weights
+
+
+def used_by(code: Codebase, users: Weights) -> Weights:
+    """Passes each block's weight on to the definitions that it uses."""
+    weights: Weights = defaultdict(float)
+    for user in heaviest(users, _MAX_EXPANDED):
+        for block, weight in named_in(code, code.text(user), user.path).items():
+            if block != user:
+                weights[block] += users[user] * min(weight, 1)
+    return weights
+
+
+def similar(code: Codebase, blocks: Sequence[Block], text: str) -> Weights:
+    """How many rare words each block shares with a text, from 0 to 1."""
+    wanted = words(text[:_MAX_TEXT])
+    shared = {
+        block: wanted & words(f"{block.path} {block.name} {code.text(block, docstring=True)}") for block in blocks
+    }
+    holders = Counter(word for found in shared.values() for word in found)
+    rarity = {word: math.log((len(blocks) + 1) / count) ** 2 for word, count in holders.items()}
+    scores = {
+        block: math.fsum(rarity[word] for word in [*found, *(found & words(block.name))])
+        for block, found in shared.items()
+    }
+    best = max(scores.values(), default=0)
+    return {block: score / best for block, score in scores.items() if score}
+
+
+def words(text: str) -> set[str]:
+    return {word.lower().removesuffix("s")[:7] for word in set(_WORD.findall(text))} - _UNTELLING
+
+
+def heaviest(weights: Weights, count: int) -> list[Block]:
+    return sorted(weights, key=lambda block: (-weights[block], block.path, block.start))[:count]

@@ -1,0 +1,110 @@
+"""The files that a role may be shown, read once and only as far as a bound."""
+
+import functools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+from maf_ci.context.outline import Block, Outline, defined_names
+
+MAX_FILE_BYTES = 1_000_000
+_MAX_INDEXED_FILES = 2000
+_MAX_INDEXED_CHARS = 8_000_000
+_MAX_DEFINING_FILES = 6
+
+_SOURCE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in "py js jsx mjs cjs ts tsx vue svelte go rs java kt scala rb php cs swift c h cc cpp hpp sh".split()  # noqa: SIM905
+)
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|([._](test|spec)|Tests?)\.\w+$"
+)
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST_PATH.search(path))
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(_SOURCE_SUFFIXES)
+
+
+def nearest_first(paths: Iterable[str], anchors: Iterable[str]) -> list[str]:
+    """By the folders, and the words of the file name, that a path shares with any anchor."""
+    folders = {str(folder) for anchor in anchors for folder in PurePosixPath(anchor).parents}
+    words = {word for anchor in anchors for word in _stem_words(anchor)} - {"test", "tests"}
+
+    def closeness(path: str) -> int:
+        shared, folder = 0, path
+        while folder := folder.rpartition("/")[0]:
+            shared += folder in folders
+        return shared + 2 * len(words.intersection(_stem_words(path)))
+
+    return sorted(paths, key=lambda path: (-closeness(path), path))
+
+
+def _stem_words(path: str) -> list[str]:
+    return re.findall(r"[a-z\d]+", os.path.splitext(os.path.basename(path))[0].lower())
+
+
+class Codebase:
+    def __init__(self, root: Path, paths: Sequence[str], barred: Callable[[str], str], anchors: Sequence[str]) -> None:
+        """`barred` gives the reason why a file may not be shown. A large repository is indexed near `anchors`."""
+        self.paths = frozenset(paths)
+        self.barred = functools.cache(barred)
+        self._root = root.resolve()
+        self._anchors = anchors
+        self.read = functools.cache(self._read)
+        self.outline = functools.cache(self._outline)
+        self.definitions = functools.cache(self._definitions)
+
+    @functools.cached_property
+    def indexed(self) -> list[str]:
+        indexed, room = [], _MAX_INDEXED_CHARS
+        for path in nearest_first(filter(is_source, self.paths), self._anchors)[:_MAX_INDEXED_FILES]:
+            if room > 0 and (text := self.read(path)):
+                indexed.append(path)
+                room -= len(text)
+        return indexed
+
+    def block_at(self, path: str, line: int | None) -> Block | None:
+        outline = self.outline(path)
+        return outline.at(line or 1) if outline else None
+
+    def blocks(self, path: str) -> Sequence[Block]:
+        outline = self.outline(path)
+        return outline.blocks if outline else ()
+
+    def text(self, block: Block, *, docstring: bool = False) -> str:
+        outline = self.outline(block.path)
+        return outline.text(block, docstring=docstring) if outline else ""
+
+    def _read(self, path: str) -> str:
+        file = self._root / path
+        # A link could lead out of the tree, or to a file that the policy bars.
+        if path not in self.paths or self.barred(path) or os.path.realpath(file) != str(file) or not file.is_file():
+            return ""
+        data = file.read_bytes() if file.stat().st_size <= MAX_FILE_BYTES else b""
+        return "" if b"\0" in data else data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+    def _outline(self, path: str) -> Outline | None:
+        text = self.read(path)
+        return Outline(path, text) if text.strip() else None
+
+    @functools.cached_property
+    def _defining_files(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for path in self.indexed:
+            for name in set(defined_names(self.read(path))):
+                files[name].append(path)
+        return files
+
+    def _definitions(self, name: str, near: str = "") -> list[Block]:
+        """A name that the file `near` defines means that definition. Other tests' helpers are never meant."""
+        own = [block for block in self.blocks(near) if name in block.defines]
+        paths = [path for path in self._defining_files.get(name, ()) if not is_test(path) or "conftest" in path]
+        return own or [
+            block for path in paths[:_MAX_DEFINING_FILES] for block in self.blocks(path) if name in block.defines
+        ]

@@ -1,0 +1,78 @@
+"""Failures, conventions, diffs and code, each as a source for the compiler."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from maf_ci.checks.describe import describe
+from maf_ci.context.codebase import Codebase
+from maf_ci.context.compiler import Source
+from maf_ci.context.ranking import Suspect
+from maf_ci.core.findings import Finding
+from maf_ci.core.signals import CheckResult
+
+_CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
+_DOCSTRINGS_SHOWN = 3
+_MAX_DOCSTRING_LINES = 40
+
+
+def failure_sources(failing: Sequence[CheckResult], findings: Sequence[Finding], limit: int) -> Iterator[Source]:
+    if failing:
+        text, short = _fenced(describe(failing, limit)), _fenced(describe(failing, limit // 4))
+        yield Source("failures", "resource", "Failing checks", text, "the checks fail", 1, short)
+    if findings:
+        listed = "\n".join(f"- {f.place} [{f.severity}] {f.rationale} {f.remediation}".strip() for f in findings)
+        text, short = _fenced(_beginning(listed, limit)), _fenced(_beginning(listed, limit // 4))
+        yield Source("findings", "resource", "Blocking findings", text, "the gate found them", 1, short)
+
+
+def convention_sources(
+    read_trusted: Callable[[str], bytes | None], code: Codebase, suspect_path: str, limit: int
+) -> Iterator[Source]:
+    """The root's, and those of the folders that hold the chief suspect."""
+    folders = list(reversed(PurePosixPath(suspect_path or "any").parents))[:4]
+    for folder in folders:
+        for path in (str(folder / name) for name in _CONVENTIONS):
+            wanted = not code.barred(path) and (folder == folders[0] or path in code.paths)
+            if wanted and (text := (read_trusted(path) or b"").decode("utf-8-sig", errors="replace").strip()):
+                shown = _beginning(text.replace("\r\n", "\n"), limit)
+                yield Source(path, "skill", f"Conventions ({path})", shown, "the trusted branch's conventions", 0.3)
+                break
+
+
+def diff_source(path: str, hunks: str, weight: float, limit: int) -> Source:
+    title = f"What the pull request changed in {path}"
+    text = _fenced(_beginning(hunks, limit))
+    return Source(f"diff:{path}", "resource", title, text, "part of the pull request", weight, "[not shown]")
+
+
+def listing_source(paths: Sequence[str], limit: int) -> Source:
+    shallow_first = sorted(paths, key=lambda path: (path.count("/"), path))
+    text = _fenced(_beginning("\n".join(shallow_first), limit))
+    return Source("files", "resource", "Files", text, "nothing fails, so nothing points the way", 0.3)
+
+
+def code_sources(code: Codebase, suspects: Sequence[Suspect]) -> list[Source]:
+    """In reading order: the file of the chief suspect first, and each file from its top."""
+    order = {path: place for place, path in enumerate(dict.fromkeys(suspect.block.path for suspect in suspects))}
+    sources = []
+    for suspect in sorted(suspects, key=lambda suspect: (order[suspect.block.path], suspect.block.start)):
+        block = suspect.block
+        first, last = block.docstring or (0, 0)
+        docstring = suspect in suspects[:_DOCSTRINGS_SHOWN] and last - first < _MAX_DOCSTRING_LINES
+        place = f"{block.path}:{block.start}-{block.end}"
+        text = _fenced(code.text(block, docstring=docstring))
+        sources.append(Source(place, "resource", f"{place} {block.name}".strip(), text, suspect.reason, suspect.score))
+    return sources
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _beginning(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = text[:limit].rpartition("\n")[0] or text[:limit]
+    return f"{kept}\n[{len(text) - len(kept)} more characters not shown]"
