@@ -1,0 +1,123 @@
+"""What a bundle says about a run. It holds verdicts and digests, never file contents or prompts."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import Field
+
+from maf_ci.core.ids import sha256
+from maf_ci.core.model import Model
+from maf_ci.core.verdicts import Outcome
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
+BUILD_TYPE = "urn:maf-ci:run:v1"
+
+# Blob ids and line numbers change under a rebase. A binary delta means nothing without its blob ids.
+_POSITIONS = re.compile(rb"^index \w+\.\.\w+\b(?!.*\nGIT binary patch$)|^@@ .*", re.MULTILINE)
+
+
+class AttestedModel(Model):
+    adapter: str
+    model: str
+    version: str = ""
+    scripted: bool
+
+
+class AttestedIsolation(Model):
+    mechanism: str
+    filesystem: bool
+    processes: bool
+    network: str
+
+
+class AttestedCheck(Model):
+    name: str
+    command: str
+    status: str
+    exit_code: int | None
+    failures: tuple[str, ...]
+    passed_tests: int | None
+
+
+class AttestedApproval(Model):
+    id: str
+    reason: str
+    paths: tuple[str, ...]
+    approved: bool | None
+    """None while nobody has answered."""
+    by: str
+
+
+class AttestedGate(Model):
+    subject: str
+    tree: str
+    threshold: str
+    stages: tuple[str, ...]
+    skipped: dict[str, str]
+    blocking: int
+    findings: tuple[dict[str, Any], ...]
+
+
+class Evidence(Model):
+    version: Literal[1]
+    run_id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    outcome: Outcome
+    reason: str
+    key_source: str
+    repository: str
+    pull_request: int | None
+
+    parent: str
+    tree: str
+    commit: str | None
+    changed_files: tuple[str, ...]
+    patch_sha256: str
+    patch_withheld: bool
+    change_sha256: str
+    log_sha256: str
+    checkpoints: tuple[str, ...]
+
+    harness_id: str
+    harness_sha: str
+    policy_digest: str
+    config_digest: str
+    toolchain: dict[str, str]
+    isolation: AttestedIsolation
+    governed: bool
+    scripted: bool
+    models: tuple[AttestedModel, ...]
+    usage: dict[str, Any]
+
+    checks_before: tuple[AttestedCheck, ...]
+    checks_after: tuple[AttestedCheck, ...]
+    fixed: tuple[str, ...]
+    still_failing: tuple[str, ...]
+    inherited: tuple[str, ...]
+    flaky: tuple[str, ...]
+    gates: tuple[AttestedGate, ...]
+    approvals: tuple[AttestedApproval, ...]
+
+    nodes: tuple[dict[str, Any], ...]
+    contexts: tuple[dict[str, Any], ...]
+    tool_calls: tuple[dict[str, Any], ...]
+    commands: tuple[dict[str, Any], ...]
+    attempts: tuple[dict[str, Any], ...]
+    stations: tuple[dict[str, Any], ...]
+
+    @property
+    def patch_name(self) -> str:
+        return f"{self.run_id}.patch"
+
+    @property
+    def subjects(self) -> list[dict[str, Any]]:
+        """A run that made no commit vouches for none."""
+        patch = {"name": self.patch_name, "digest": {"sha256": self.patch_sha256}}
+        commit = {"name": "commit", "digest": {"gitCommit": self.commit, "gitTree": self.tree}}
+        return [patch, commit] if self.commit else [patch]
+
+
+def change_digest(patch: bytes) -> str:
+    """Equal for patches whose changed and surrounding lines are the same bytes, wherever those lines now lie."""
+    return sha256(_POSITIONS.sub(b"@", patch))

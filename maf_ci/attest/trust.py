@@ -1,0 +1,43 @@
+"""Which keys a verifier believes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from maf_ci.attest.keys import (
+    KEYS_FOLDER,
+    Key,
+    PublicKey,
+    SharedSecret,
+    configured_signer,
+    read_public_keys,
+    user_signers,
+)
+from maf_ci.attest.objects import list_blobs, read_blobs
+from maf_ci.workspace.repo import Repo
+
+
+def keys_at(repo: Repo, ref: str, secret: str | None = None) -> list[Key]:
+    """What a gate believes: the public keys committed at `ref`, else the HMAC secret."""
+    blobs = {path: blob for path, blob in list_blobs(repo, ref, f"{KEYS_FOLDER}/").items() if _is_key(path)}
+    found: list[Key] = [
+        PublicKey.parse(pem, path) for path, pem in zip(blobs, read_blobs(repo, list(blobs.values())), strict=True)
+    ]
+    return found or shared_secret(secret)
+
+
+def local_keys(root: Path, explicit: Sequence[Path] = ()) -> list[Key]:
+    """What a person believes: the given keys, else those of the checkout, else those that they sign with."""
+    if paths := explicit or sorted((root / KEYS_FOLDER).glob("*.pub")):
+        return list(read_public_keys(paths))
+    configured = configured_signer()
+    return [signer.key for signer in ([configured] if configured else user_signers())]
+
+
+def shared_secret(secret: str | None = None) -> list[Key]:
+    signer = configured_signer(secret)
+    return [signer.key] if signer and isinstance(signer.key, SharedSecret) else []
+
+
+def _is_key(path: str) -> bool:
+    return os.path.dirname(path) == KEYS_FOLDER and path.endswith(".pub")

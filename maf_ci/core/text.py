@@ -1,0 +1,54 @@
+"""Keeps foreign text from acting where maf writes it: in logs, commit messages and comments."""
+
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_LINE_BREAK = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
+    r"\U000e0000-\U000e007f]"
+)
+_WORKFLOW_COMMAND = re.compile(r"^(?:[^\S\n]|[\u200c\u200d])*:(?=[\u200c\u200d]*:)|##(?=\[)", re.MULTILINE)
+_TRIGGER = re.compile(
+    r"""
+      (?<![a-z0-9])@(?=\w)                              # a mention
+    | (?:\#|\bgh-|/issues/|/pull/)(?=\d)                # a reference, which a keyword would close
+    | ^[^\S\n]*/(?=\w) | (?<![\w/.])/(?=maf\b)          # a slash command
+    | ^[^\S\n]*\w+-[\w-]+(?=[^\S\n]*:)                  # a trailer
+    | \[(?=(?:skip|no|ci|actions)[ ](?:ci|skip|actions)\])  # stops workflows from running
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+ZERO_WIDTH_SPACE = "\u200b"
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes, control characters or characters that reorder or hide text."""
+    return _INVISIBLE.sub("", _LINE_BREAK.sub("\n", _ESCAPE_SEQUENCE.sub("", text)))
+
+
+def inert_log(text: str) -> str:
+    """For a terminal or a workflow's log. A real space splits commands: a runner may ignore invisible ones."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", printable(text))
+
+
+def inert_prose(text: str) -> str:
+    """For a commit's body: reads the same, but mentions nobody, closes nothing and holds no command or trailer."""
+    return _TRIGGER.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", inert_log(text))
+
+
+def inert_line(text: str) -> str:
+    """For a commit's subject."""
+    return inert_prose(one_line(text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
