@@ -1,10 +1,24 @@
 """Settings that choose a model."""
 
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
 from maf_ci.core.model import Strict
+
+ToolProtocol = Literal["auto", "native", "fenced"]
+
+
+class Price(Strict):
+    input_usd_per_mtok: NonNegativeFloat
+    output_usd_per_mtok: NonNegativeFloat
 
 
 class BackendSettings(Strict):
-    adapter: str | None = None
+    adapter: str | None = Field(None, description="Picked from the keys and programs present when absent.")
     model: str | None = None
     base_url: str | None = None
-    script: str | None = None
+    script: str | None = Field(None, description="The replies of the scripted adapter.")
+    tool_protocol: ToolProtocol | None = Field(None, description="`auto`: native calls, unless the server has none.")
+    context_tokens: PositiveInt | None = Field(None, description="The window that Ollama loads the model with.")
+    prices: dict[str, Price] = Field({}, description="By model name; these beat the built-in price list.")

@@ -1,0 +1,103 @@
+"""What every real backend shares: the choice of tool protocol, usage and price."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from maf_ci.backends import fenced
+from maf_ci.backends.calls import settle_calls
+from maf_ci.backends.catalog import ADAPTERS
+from maf_ci.backends.failures import ToolsUnsupported
+from maf_ci.backends.pricing import Tariff, find_tariff
+from maf_ci.backends.select import Choice
+from maf_ci.core.chat import BackendInfo, ModelRequest, Turn, Usage, estimate_tokens
+from maf_ci.core.errors import BackendError
+
+# Importing one library from two threads at once can show either of them half of it.
+LOADING = threading.RLock()
+
+
+class ModelBackend(ABC):
+    native_tools = True
+
+    def __init__(self, choice: Choice, key: str) -> None:
+        self.choice = choice
+        self.adapter = ADAPTERS[choice.adapter]
+        self.key = key
+        self.warnings: list[str] = []
+        """What the user should be told. Grows as the backend learns it."""
+        self._native = self.native_tools and choice.tool_protocol != "fenced"
+
+    @abstractmethod
+    def send(self, request: ModelRequest) -> Turn:
+        """One exchange with the model."""
+
+    def version(self) -> str:
+        return ""
+
+    def warm(self) -> None:
+        """Loads what the first call needs."""
+        _ = self.info
+
+    @cached_property
+    def info(self) -> BackendInfo:
+        tariff = self._tariff
+        return BackendInfo(
+            adapter=self.choice.adapter,
+            model=self.choice.model,
+            version=self.version(),
+            input_usd_per_mtok=tariff.input_usd_per_mtok if tariff else None,
+            output_usd_per_mtok=tariff.output_usd_per_mtok if tariff else None,
+        )
+
+    def complete(self, request: ModelRequest) -> Turn:
+        if self._native:
+            try:
+                return self._settled(self.send(request), request)
+            except ToolsUnsupported:
+                if self.choice.tool_protocol == "native":
+                    raise
+                self._native = False
+                self.warnings.append(f"{self.choice.model} has no native tool calls there: using fenced ones.")
+        plain = fenced.flatten(request)
+        turn = self.send(plain)
+        return self._settled(fenced.extract_calls(turn) if request.tools else turn, plain)
+
+    def usage(
+        self, input_tokens: int, cached: int, output_tokens: int, *, cache_writes: int = 0, cost: float | None = None
+    ) -> Usage:
+        """Takes the cost as reported, else estimates it, else leaves it unknown."""
+        usage = Usage(
+            model_calls=1, input_tokens=input_tokens, cached_tokens=cached, output_tokens=output_tokens, cost_usd=cost
+        )
+        if min(usage.input_tokens, usage.cached_tokens, usage.output_tokens, cache_writes, usage.cost_usd or 0) < 0:
+            raise ValueError("negative usage")
+        if cost is not None or self._tariff is None:
+            return usage
+        return usage.model_copy(update={"cost_usd": self._tariff.cost(usage, cache_writes), "cost_estimated": True})
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Around code that takes a reply apart."""
+        try:
+            yield
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            raise BackendError(
+                f"{self.choice.adapter} sent a reply in an unexpected shape ({type(error).__name__}: {error}).",
+                "Check that the adapter suits the server or program; `maf adapters` shows the tested versions.",
+            ) from error
+
+    @cached_property
+    def _tariff(self) -> Tariff | None:
+        with LOADING:
+            return find_tariff(self.choice)
+
+    def _settled(self, turn: Turn, request: ModelRequest) -> Turn:
+        if not turn.usage.tokens:
+            # Budgets must bind even when a server counts nothing.
+            sent = estimate_tokens(repr((request.system, request.tools, request.messages)))
+            received = estimate_tokens(turn.text + "".join(repr(call.input) for call in turn.calls))
+            turn = turn.model_copy(update={"usage": self.usage(sent, 0, received, cost=turn.usage.cost_usd or None)})
+        return settle_calls(turn, request)

@@ -1,0 +1,116 @@
+"""The one table of adapters: default models, credentials, addresses and tested versions."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    name: str
+    implementation: str
+    """`module:Class` in this package, imported on first use."""
+    model: str = ""
+    vendor: str = ""
+    """Whose keys it takes, under the name that the price list uses."""
+    key_variable: str = ""
+    url_variable: str = ""
+    url: str = ""
+    package: str = ""
+    """The npm package of an agent CLI, whose program has the adapter's name."""
+    tested_version: str = ""
+
+
+# In the order of preference when nothing is configured.
+_TABLE = (
+    Adapter(
+        name="anthropic",
+        implementation="anthropic_api:AnthropicBackend",
+        model="claude-sonnet-5-5",
+        vendor="anthropic",
+        key_variable="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+        url="https://api.anthropic.com",
+    ),
+    Adapter(
+        name="openai",
+        implementation="openai_api:OpenAIBackend",
+        model="gpt-6.2-sol",
+        vendor="openai",
+        key_variable="OPENAI_API_KEY",
+        url_variable="OPENAI_BASE_URL",
+        url="https://api.openai.com/v1",
+    ),
+    Adapter(
+        name="openrouter",
+        implementation="openai_api:OpenRouterBackend",
+        model="anthropic/claude-sonnet-5.5",
+        vendor="openrouter",
+        key_variable="OPENROUTER_API_KEY",
+        url_variable="OPENROUTER_BASE_URL",
+        url="https://openrouter.ai/api/v1",
+    ),
+    Adapter(
+        name="claude",
+        implementation="claude_cli:ClaudeBackend",
+        model="claude-sonnet-5-5",
+        vendor="anthropic",
+        key_variable="ANTHROPIC_API_KEY",
+        url_variable="ANTHROPIC_BASE_URL",
+        package="@anthropic-ai/claude-code",
+        tested_version="2.1.358",
+    ),
+    Adapter(
+        name="codex",
+        implementation="codex_cli:CodexBackend",
+        model="gpt-6.2-sol",
+        vendor="openai",
+        key_variable="OPENAI_API_KEY",
+        url_variable="OPENAI_BASE_URL",
+        url="https://api.openai.com/v1",
+        package="@openai/codex",
+        tested_version="0.177.3",
+    ),
+    Adapter(
+        name="gemini",
+        implementation="gemini_cli:GeminiBackend",
+        model="gemini-3.5-flash",
+        vendor="google",
+        key_variable="GEMINI_API_KEY",
+        url_variable="GOOGLE_GEMINI_BASE_URL",
+        package="@google/gemini-cli",
+        tested_version="0.72.0",
+    ),
+    Adapter(
+        name="ollama",
+        implementation="ollama_api:OllamaBackend",
+        model="qwen3-coder",
+        vendor="ollama",
+        key_variable="OLLAMA_API_KEY",
+        url_variable="OLLAMA_HOST",
+        url="http://127.0.0.1:11434",
+    ),
+    Adapter(name="scripted", implementation="scripted:ScriptedBackend"),
+)
+ADAPTERS = {adapter.name: adapter for adapter in _TABLE}
+
+_KEY_PREFIXES = {
+    "sk-ant-": "anthropic",
+    "sk-or-": "openrouter",
+    "sk-proj-": "openai",
+    "sk-svcacct-": "openai",
+    "AIza": "google",
+}
+_MODEL_PREFIXES = {"claude-": "anthropic", "gpt-": "openai", "gemini-": "google"}
+
+
+def vendor_of_key(key: str) -> str:
+    """Who issued the key, or "" when its form does not say."""
+    return next((vendor for prefix, vendor in _KEY_PREFIXES.items() if key.startswith(prefix)), "")
+
+
+def vendor_of_model(model: str) -> str:
+    """Who serves a model of this name, or "" when its form does not say."""
+    if ":" in model and "/" not in model:
+        return "ollama"
+    if "/" in model:
+        return "openrouter"
+    return next((vendor for prefix, vendor in _MODEL_PREFIXES.items() if model.startswith(prefix)), "")

@@ -1,0 +1,70 @@
+"""What a provider's failure means: whether to retry, to shrink the request, or to stop."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from maf_ci.backends.catalog import ADAPTERS
+from maf_ci.backends.select import Choice
+from maf_ci.core.errors import BackendError, ContextOverflow, TransportError
+
+_DETAIL_CHARS = 600
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size)|(prompt|input) (is )?too long|input token count|exceeds? (the )?context", re.I
+)
+_NO_TOOLS = re.compile(r"not support (tool|function)|support tool use|enable-auto-tool-choice|requires --jinja", re.I)
+_NO_MODEL = re.compile(
+    r"model.{0,120}(not[ _]found|not exist|retired|deprecated|decommissioned)|(valid|unknown) model", re.I
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low", re.I)
+_BAD_KEY = re.compile(r"API key not valid|invalid[ _]api[ _]key|not logged in", re.I)
+
+
+class ToolsUnsupported(BackendError):
+    """The server has no native tool calls for this model."""
+
+
+def classify(choice: Choice, status: int | None, detail: str, retry_after: float | None = None) -> BackendError:
+    """`status` is None when the failure came without one."""
+    detail = " ".join(detail[: _DETAIL_CHARS * 4].split())
+    answered = f"answered {status}" if status else "failed"
+    cause = f"{choice.adapter} {answered}: {detail[:_DETAIL_CHARS].rstrip('.') or 'no reason given'}."
+    adapter = ADAPTERS[choice.adapter]
+    if status in (401, 403) or _BAD_KEY.search(detail):
+        login = f", or log in with `{adapter.name}`" if adapter.package else ""
+        return BackendError(cause, f"Check {adapter.key_variable} (in the action, the `api-key` input){login}.")
+    if status == 402 or _NO_CREDIT.search(detail):
+        return BackendError(cause, "Add credit to the account, or choose another adapter.")
+    if status != 429 and (status == 413 or _OVERFLOW.search(detail)):
+        larger = "Raise `contextTokens`" if adapter.name == "ollama" else "Choose a model with a larger window"
+        return ContextOverflow(cause, f"{larger}, or give maf less to read.")
+    if _NO_TOOLS.search(detail):
+        return ToolsUnsupported(cause, "Set `toolProtocol: fenced`.")
+    if status in (408, 409, 429) or (status or 0) >= 500:
+        return TransportError(cause, "Try again later.", retry_after)
+    if status in (404, 410) or _NO_MODEL.search(detail):
+        remedy = f"Run `ollama pull {choice.model}`, or name" if adapter.name == "ollama" else "Name"
+        address = " Check the base URL too." if choice.base_url else ""
+        return BackendError(
+            f"{cause} The model {choice.model!r} is unknown there, or retired.",
+            f"{remedy} a current model with --model, or `model` in .maf/config.yaml.{address}",
+        )
+    return BackendError(cause, "Check the adapter, the model and the base URL.")
+
+
+def timed_out(choice: Choice, seconds: float) -> TransportError:
+    return TransportError(
+        f"{choice.adapter} timed out after {seconds:.3g} s.", "Raise `timeouts.modelMs` if the model is only slow."
+    )
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """`Retry-After` holds seconds or a date."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,71 @@
+"""A model whose replies come from a file. It replaces the model and nothing else."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, RootModel
+
+from maf_ci.backends.calls import settle_calls
+from maf_ci.backends.fenced import extract_calls
+from maf_ci.backends.select import Choice
+from maf_ci.config.files import parse_yaml, validate
+from maf_ci.core.chat import BackendInfo, ModelRequest, ToolCall, Turn, Usage
+from maf_ci.core.errors import BackendError, ConfigError
+from maf_ci.core.model import Strict
+
+
+class _Call(Strict):
+    tool: str
+    input: dict[str, Any] = {}
+
+
+class _Usage(Strict):
+    input_tokens: NonNegativeInt = 0
+    cached_tokens: NonNegativeInt = 0
+    output_tokens: NonNegativeInt = 0
+    cost_usd: NonNegativeFloat | None = None
+
+
+class _Reply(Strict):
+    text: str = ""
+    calls: tuple[_Call, ...] = ()
+    stop: Literal["end", "length", "refusal"] = "end"
+    usage: _Usage | None = None
+
+
+class _Script(RootModel[dict[str, tuple[_Reply, ...] | None]]):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ScriptedBackend:
+    """Holds no state, so a resumed run takes up the script where it stopped."""
+
+    def __init__(self, choice: Choice, key: str = "") -> None:
+        assert choice.script is not None
+        self._path = choice.script
+        self._replies = _load(choice.script)
+        self.info = BackendInfo(adapter="scripted", scripted=True)
+
+    def complete(self, request: ModelRequest) -> Turn:
+        replies = self._replies.get(request.role) or ()
+        if request.ordinal >= len(replies):
+            raise BackendError(
+                f"The script has no reply left for the role {request.role!r}: it holds {len(replies)}.",
+                f"Add one under `{request.role}:` in {self._path.name}.",
+            )
+        reply = replies[request.ordinal]
+        turn = Turn(
+            text=reply.text,
+            calls=tuple(ToolCall(id="", tool=call.tool, input=call.input) for call in reply.calls),
+            stop=reply.stop,
+            usage=Usage(model_calls=1, **dict(reply.usage or ())),
+        )
+        return settle_calls(extract_calls(turn) if request.tools else turn, request)
+
+
+def _load(path: Path) -> dict[str, tuple[_Reply, ...] | None]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"The script {path} cannot be read: {error.strerror}.", "Check its path.") from error
+    return validate(_Script, parse_yaml(data, str(path)) or {}, str(path)).root
