@@ -15,7 +15,7 @@ T = TypeVar("T")
 JOB_SECRET = "job-secret"
 _MARKER = re.compile(r"\[REDACTED:[a-z0-9-]+(?:#[0-9a-f]{6})?\]")
 _GUESSABLE = (JOB_SECRET, "url-password")
-_LATER_LINE = re.compile(rb"\n(?: *\d+[\t:|])?[+-]?[ \t]*([^\r\n]*)")
+_LATER_LINE = re.compile(rb"\n(?: *\d+[\t:|])?(?:\+|-(?!----[A-Z]))?[ \t]*([^\r\n]*)")
 
 
 class Redactor:
@@ -108,7 +108,9 @@ def _line_by_line(data: bytes, secrets: Iterable[Secret]) -> Iterator[Secret]:
     for start, end, kind in secrets:
         first_line = data[start:end].partition(b"\n")[0].rstrip(b"\r")
         yield Secret(start, start + len(first_line), kind)
-        yield from (Secret(*line.span(1), kind) for line in _LATER_LINE.finditer(data, start, end) if line[1])
+        for line in _LATER_LINE.finditer(data, start, end):
+            if line[1]:
+                yield Secret(line.start(1), line.end(1), kind)
 
 
 def _encode(text: str) -> bytes:

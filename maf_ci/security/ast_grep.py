@@ -1,0 +1,51 @@
+"""Injections in JavaScript, TypeScript and Go, and those in Python that ruff lacks, through the rules in `rules/`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from maf_ci.core.findings import Severity
+from maf_ci.security.categories import REMEDIES
+from maf_ci.security.program import Program, original
+from maf_ci.security.ruff import python_copy
+from maf_ci.security.source import Hit, Source
+
+_SEVERITIES: dict[str, Severity] = {"error": "high", "warning": "medium"}
+
+
+def _program(language: str, rules: str, copy_name: Callable[[Source], str | None]) -> Program:
+    def arguments() -> list[str]:
+        # A file's first document holds the helpers that its rules share. One file serves several grammars.
+        shared, *documents = (Path(__file__).parent / "rules" / f"{rules}.yml").read_text("utf-8").split("\n---\n")
+        inline = "\n---\n".join(f"language: {language}\n{shared}\n{document}" for document in documents)
+        return ["scan", "--json=compact", "--no-ignore=parent", "--no-ignore=vcs", "--inline-rules", inline]
+
+    return Program("ast-grep", arguments, copy_name, _parse)
+
+
+def _by_suffix(*suffixes: str) -> Callable[[Source], str | None]:
+    return lambda source: suffixes[0] if source.path.lower().endswith(suffixes) else None
+
+
+def _parse(report: Any, _errors: str, sources: Sequence[Source]) -> Iterator[Hit]:
+    for item in report:
+        category = item["ruleId"].partition(".")[0]
+        yield Hit(
+            source=original(sources, item["file"]),
+            scanner="ast-grep",
+            rule=item["ruleId"],
+            category=category,
+            severity=_SEVERITIES[item["severity"]],
+            line=item["range"]["start"]["line"] + 1,
+            last_line=item["range"]["end"]["line"] + 1,
+            rationale=item["message"],
+            remediation=REMEDIES[category],
+        )
+
+
+AST_GREP = (
+    _program("tsx", "javascript", _by_suffix(".tsx", ".js", ".jsx", ".mjs", ".cjs")),
+    _program("typescript", "javascript", _by_suffix(".ts", ".mts", ".cts")),
+    _program("go", "go", _by_suffix(".go")),
+    _program("python", "python", python_copy),
+)

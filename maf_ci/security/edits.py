@@ -1,0 +1,125 @@
+"""Reads what is to be scanned: a change between two trees, the index, or files on disk."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from maf_ci.core.errors import ConfigError, GitError
+from maf_ci.security.source import Edit, Source
+from maf_ci.workspace.repo import Repo
+
+T = TypeVar("T")
+Batches = Iterator[list[Edit]]
+Wanted = Callable[[str], bool]
+
+MAX_FILE_BYTES = 100 << 20
+_BATCH_BYTES = 32 << 20
+_RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--ignore-submodules=all")
+
+
+def between(repo: Repo, old: str, new: str, wanted: Wanted) -> Batches:
+    return _read_blobs(repo, repo.text("diff-tree", "-r", *_RAW, "--end-of-options", old, new, "--"), wanted)
+
+
+def staged(repo: Repo, wanted: Wanted) -> Batches:
+    listing = repo.text("diff", "--cached", "--no-relative", *_RAW, env=hook_index())
+    return _read_blobs(repo, listing, wanted)
+
+
+def hook_index() -> dict[str, str]:
+    """`git commit -a` and `git commit PATH` give their hooks an index other than the usual one."""
+    index = os.environ.get("GIT_INDEX_FILE")
+    return {"GIT_INDEX_FILE": os.path.abspath(index)} if index else {}
+
+
+def on_disk(root: Path, paths: Sequence[Path], repo: Repo | None, wanted: Wanted) -> Batches:
+    """A folder gives the files that git does not ignore; a file that is named is always read."""
+    found = (file for path in paths for file in _files_under(path, repo))
+    prefix = os.path.join(root, "")
+    sized = (
+        ((name, file), _checked(name, os.path.getsize(file)))
+        for file in dict.fromkeys(found)
+        if wanted(name := file.removeprefix(prefix)) and os.path.isfile(file) and not os.path.islink(file)
+    )
+    for batch in _batches(sized):
+        yield [Edit(Source(name, Path(file).read_bytes())) for name, file in batch]
+
+
+def _files_under(path: Path, repo: Repo | None) -> list[str]:
+    if not path.is_dir():
+        return [str(path)]
+    if repo and path.is_relative_to(repo.root):
+        names = Repo(path).text("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        # An ignored folder lists nothing, but it was asked for.
+        if names:
+            return [os.path.join(path, name) for name in names.split("\0") if name]
+    files: list[str] = []
+    for folder, folders, entries in os.walk(path, onerror=_raise):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        files += [os.path.join(folder, name) for name in sorted(entries)]
+    return files
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _read_blobs(repo: Repo, listing: str, wanted: Wanted) -> Batches:
+    changes = [versions for versions in _versions(listing) if wanted(versions[0][0])]
+    if not changes:
+        return
+    blobs = "".join(f"{blob}\n" for versions in changes for _, blob in versions).encode()
+    lines = repo.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=blobs).splitlines()
+    sizes = dict(line.split() for line in lines)
+    if "missing" in sizes.values():
+        raise GitError("git lacks the content of a changed file.", "Fetch the history without a filter.")
+    sized = ((versions, sum(_checked(path, int(sizes[blob])) for path, blob in versions)) for versions in changes)
+    for batch in _batches(sized):
+        blobs = "".join(f"{blob}\n" for versions in batch for _, blob in versions).encode()
+        output, position, edits = repo.git("cat-file", "--batch=", stdin=blobs), 0, []
+        for versions in batch:
+            sources = []
+            for path, blob in versions:
+                # Each blob stands between an empty header line and a newline.
+                end = position + 1 + int(sizes[blob])
+                sources.append(Source(path, output[position + 1 : end]))
+                position = end + 1
+            edits.append(Edit(*sources))
+        yield edits
+
+
+def _versions(listing: str) -> Iterator[list[tuple[str, str]]]:
+    """The path and blob of each regular file that the change leaves, then of what it was, if anything."""
+    fields = iter(listing.split("\0")[:-1])
+    for header in fields:
+        old_mode, new_mode, old_blob, new_blob, status = header[1:].split()
+        paths = list(islice(fields, 2 if status[0] in "RC" else 1))
+        if status == "U":
+            raise ConfigError(f"{paths[0]} has an unresolved conflict.", "Resolve it and `git add` it.")
+        if new_mode.startswith("100"):
+            yield [(paths[-1], new_blob), *([(paths[0], old_blob)] if old_mode.startswith("100") else [])]
+
+
+def _checked(path: str, size: int) -> int:
+    if size > MAX_FILE_BYTES:
+        raise ConfigError(
+            f"{path} is larger than the {MAX_FILE_BYTES >> 20} MiB that the gate reads.",
+            "List it under `gate.exclude` in .maf/config.yaml.",
+        )
+    return size
+
+
+def _batches(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Keeps memory flat, however much is scanned."""
+    batch: list[T] = []
+    total = 0
+    for item, size in sized:
+        batch.append(item)
+        total += size
+        if total >= _BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,161 @@
+"""The deterministic gate: runs every scanner on a change, and keeps what the change itself brings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from maf_ci.config.gate import GateSettings
+from maf_ci.core.findings import SEVERITIES, Finding
+from maf_ci.security import edits
+from maf_ci.security.ast_grep import AST_GREP
+from maf_ci.security.baseline import BASELINE_PATH, read_baseline
+from maf_ci.security.novelty import fingerprinted, introduced
+from maf_ci.security.redaction import Redactor
+from maf_ci.security.ruff import RUFF
+from maf_ci.security.source import Edit, Hit, Source
+from maf_ci.security.suppressions import find_suppressions, is_suppressed
+from maf_ci.security.text_scanners import scan_bidi, scan_secrets
+from maf_ci.security.zizmor import ZIZMOR
+from maf_ci.workspace.repo import Repo
+
+if TYPE_CHECKING:
+    from maf_ci.security.plugins import Result
+    from maf_ci.workspace.sandbox import Completed
+
+STAGES = ("secrets", "bidi", "ruff", "ast-grep", "zizmor")
+_PROGRAMS = (ZIZMOR, *AST_GREP, RUFF)
+
+
+@dataclass(frozen=True)
+class Scan:
+    findings: tuple[Finding, ...]
+    stages: tuple[str, ...]
+    """Those that ran. One with no file of its language to read has run, and found nothing."""
+    skipped: dict[str, str]
+    """Those that did not, each with the reason."""
+
+
+def scan_change(
+    repo: Repo,
+    old: str,
+    new: str,
+    settings: GateSettings,
+    *,
+    read_trusted: Callable[[str], bytes | None],
+    by_model: bool,
+    redactor: Redactor,
+    run_command: "Callable[[str], Completed] | None" = None,
+) -> Scan:
+    """`old` and `new` are trees or commits. `run_command` runs plug-in scanners in a checkout of `new`."""
+    gate = Gate(settings, redactor, read_baseline(read_trusted(BASELINE_PATH)), by_model=by_model)
+    return gate.scan(edits.between(repo, old, new, gate.reads()), run_command)
+
+
+@dataclass(frozen=True)
+class Gate:
+    settings: GateSettings
+    redactor: Redactor
+    baseline: frozenset[str] = frozenset()
+    by_model: bool = False
+    only: Collection[str] = ()
+
+    def reads(self) -> edits.Wanted:
+        if not self.settings.exclude:
+            return lambda _: True
+        import pathspec
+
+        excluded = pathspec.GitIgnoreSpec.from_lines(self.settings.exclude)
+        return lambda path: not excluded.match_file(path)
+
+    def scan(self, batches: Iterable[Sequence[Edit]], run_command: "Callable[[str], Completed] | None" = None) -> Scan:
+        skipped, plugged = self._run_plugins(run_command)
+        findings = []
+        for batch in batches:
+            hits = defaultdict(list)
+            for hit in self._hits(batch):
+                hits[hit.source].append(hit)
+            for edit in batch:
+                new = hits[edit.new]
+                if edit.new.path in plugged:
+                    from maf_ci.security.plugins import on_changed_lines
+
+                    new += on_changed_lines(plugged[edit.new.path], edit)
+                if new:
+                    findings += self._findings(new, hits[edit.old] if edit.old else [])
+        findings.sort(key=lambda finding: (-SEVERITIES.index(finding.severity), finding.file, finding.line))
+        stages = (*STAGES, *(spec.name for spec in self.settings.scanners))
+        return Scan(tuple(findings), tuple(name for name in stages if name not in skipped), skipped)
+
+    def _runs(self, stage: str) -> bool:
+        return not self.only or stage in self.only
+
+    def _run_plugins(
+        self, run_command: "Callable[[str], Completed] | None"
+    ) -> tuple[dict[str, str], "dict[str, list[Result]]"]:
+        skipped = {stage: "it was not asked for" for stage in STAGES if not self._runs(stage)}
+        results = defaultdict(list)
+        for spec in self.settings.scanners:
+            if not self._runs(spec.name):
+                skipped[spec.name] = "it was not asked for"
+            elif run_command is None:
+                skipped[spec.name] = "no command of the repository may run here"
+            else:
+                from maf_ci.security.plugins import run_plugin
+
+                for path, found in run_plugin(spec, run_command, honour_suppressions=not self.by_model).items():
+                    results[path] += found
+        return skipped, results
+
+    def _hits(self, batch: Sequence[Edit]) -> Iterator[Hit]:
+        sources = [source for edit in batch for source in (edit.new, edit.old) if source]
+        with ThreadPoolExecutor(len(_PROGRAMS)) as pool:
+            jobs = [
+                pool.submit(program.scan, readable)
+                for program in _PROGRAMS
+                if self._runs(program.name) and (readable := [*filter(program.copy_name, sources)])
+            ]
+            for source in sources:
+                yield from scan_secrets(source, self.redactor) if self._runs("secrets") else ()
+                yield from scan_bidi(source) if self._runs("bidi") else ()
+            for edit in batch if self.by_model else ():
+                yield from find_suppressions(edit)
+            for job in jobs:
+                yield from _softened(job.result())
+
+    def _findings(self, new: Sequence[Hit], old: Sequence[Hit]) -> Iterator[Finding]:
+        counted = {id(hit) for hit in introduced(self._unsuppressed(new), self._unsuppressed(old))}
+        overrides = {name.lower(): severity for name, severity in self.settings.severities.items()}
+        for hit, fingerprint in fingerprinted(new):
+            severity = overrides.get(hit.rule.lower()) or overrides.get(hit.category.lower()) or hit.severity
+            if id(hit) in counted and severity != "ignore" and fingerprint not in self.baseline:
+                yield Finding(
+                    severity=severity,
+                    category=self._printable(hit.category),
+                    file=self._printable(hit.source.path),
+                    line=hit.line,
+                    rationale=self._printable(hit.rationale),
+                    remediation=self._printable(hit.remediation),
+                    source=hit.scanner,
+                    fingerprint=fingerprint,
+                )
+
+    def _unsuppressed(self, hits: Sequence[Hit]) -> Sequence[Hit]:
+        return hits if self.by_model else [hit for hit in hits if not is_suppressed(hit)]
+
+    def _printable(self, text: str) -> str:
+        return self.redactor.text(text).encode(errors="replace").decode()
+
+
+def _softened(hits: Iterable[Hit]) -> Iterator[Hit]:
+    """Tests and minified bundles use dangerous calls on purpose: the worst are noted, and the rest dropped."""
+    for hit in hits:
+        if not _is_lenient(hit.source) or hit.scanner == ZIZMOR.name:
+            yield hit
+        elif hit.severity == "high":
+            yield replace(hit, severity="low")
+
+
+def _is_lenient(source: Source) -> bool:
+    return source.is_test or source.path.endswith(".min.js")

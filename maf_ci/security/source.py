@@ -1,0 +1,82 @@
+"""What scanners read, and what they report."""
+
+import codecs
+import hashlib
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from maf_ci.core.findings import Severity
+
+_TEST_PATH = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|spec|testdata|fixtures|e2e)/"
+    r"|(?:^|/)(?:test_[^/]*|conftest|tests)\.py$|_test\.(?:py|go)$|\.(?:test|spec)\.[cm]?[jt]sx?$",
+    re.IGNORECASE,
+)
+_PROSE_PATH = re.compile(r"\.(?:md|mdx|rst|adoc|po|pot|xlf|xliff|arb)$", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Source:
+    """One version of one file, as UTF-8 with `\\n` line ends, so that every scanner counts the same lines."""
+
+    path: str
+    data: bytes
+    _digests: dict[tuple[int, int], str] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self.data = self.data.decode("utf-16", errors="replace").encode()
+        self.data = self.data.removeprefix(codecs.BOM_UTF8)
+        if b"\r" in self.data:
+            self.data = self.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.data.split(b"\n")
+
+    @property
+    def is_test(self) -> bool:
+        return _TEST_PATH.search(self.path) is not None
+
+    @property
+    def is_prose(self) -> bool:
+        return _PROSE_PATH.search(self.path) is not None
+
+    def span(self, first: int, last: int) -> list[bytes]:
+        return self.lines[max(first, 1) - 1 : last]
+
+    def digest(self, first: int, last: int) -> str:
+        """Names some lines, whatever their place and spacing."""
+        if (first, last) not in self._digests:
+            self._digests[first, last] = hashlib.sha256(b"".join(b"".join(self.span(first, last)).split())).hexdigest()
+        return self._digests[first, last]
+
+
+@dataclass(frozen=True)
+class Edit:
+    new: Source
+    old: Source | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """A scanner's report on one version of a file. The gate decides whether it is a finding."""
+
+    source: Source
+    scanner: str
+    rule: str
+    category: str
+    severity: Severity
+    line: int
+    last_line: int
+    rationale: str
+    remediation: str
+    content: str = ""
+    """What identifies the hit, where its lines do not."""
+    related_lines: tuple[int, ...] = ()
+    """Further lines on which a comment may suppress it."""
+
+    @property
+    def identity(self) -> str:
+        return f"{self.scanner}\0{self.rule}\0{self.content or self.source.digest(self.line, self.last_line)}"

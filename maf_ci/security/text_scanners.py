@@ -1,0 +1,67 @@
+"""The scanners that read every file: secrets, and characters that reorder text."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+from maf_ci.core.findings import Severity
+from maf_ci.security.redaction import JOB_SECRET, Redactor
+from maf_ci.security.secrets import Secret, is_placeholder
+from maf_ci.security.source import Hit, Source
+
+_OFTEN_MADE_UP = ("jwt", "url-password")
+_LOOPBACK = re.compile(rb"@(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-])")
+# U+202A to U+202E and U+2066 to U+2069: embeddings, overrides and isolates.
+_BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
+_TRANSLATIONS = re.compile(r"(?:^|/)(?:locales?|i18n|l10n|translations?)/.*\.(?:json|ya?ml|xml|properties|strings)$")
+
+
+def scan_secrets(source: Source, redactor: Redactor) -> Iterator[Hit]:
+    line, position = 1, 0
+    for secret in redactor.find(source.data):
+        value = source.data[secret.start : secret.end]
+        if secret.kind != JOB_SECRET and is_placeholder(value):
+            continue
+        line += source.data.count(b"\n", position, secret.start)
+        position = secret.start
+        what = "one of this job's own secrets" if secret.kind == JOB_SECRET else f"a credential ({secret.kind})"
+        yield Hit(
+            source=source,
+            scanner="secrets",
+            rule=secret.kind,
+            category="secret",
+            severity=_severity(source, secret),
+            line=line,
+            last_line=line + value.count(b"\n"),
+            rationale=f"The file holds {what}.",
+            remediation="Remove it and read it from the environment or a secret store. If it was pushed, revoke it.",
+            content=hashlib.sha256(b"".join(value.split())).hexdigest(),
+        )
+
+
+def _severity(source: Source, secret: Secret) -> Severity:
+    if secret.kind not in _OFTEN_MADE_UP:
+        return "critical"
+    return "medium" if source.is_test or _LOOPBACK.match(source.data, secret.end) else "high"
+
+
+def scan_bidi(source: Source) -> Iterator[Hit]:
+    if not _BIDI.search(source.data) or _is_binary(source.data):
+        return
+    for number, line in enumerate(source.lines, 1):
+        if match := _BIDI.search(line):
+            yield Hit(
+                source=source,
+                scanner="bidi",
+                rule="bidi",
+                category="hidden-characters",
+                severity="low" if source.is_prose or _TRANSLATIONS.search(source.path) else "high",
+                line=number,
+                last_line=number,
+                rationale=f"U+{ord(match[0].decode()):04X} makes this line display in another order than it runs.",
+                remediation="Remove the character, or write it as an escape.",
+            )
+
+
+def _is_binary(data: bytes) -> bool:
+    return data.count(b"\0") * 1000 > len(data)
