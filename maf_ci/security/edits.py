@@ -51,7 +51,7 @@ def _files_under(path: Path, repo: Repo | None) -> list[str]:
     if not path.is_dir():
         return [str(path)]
     if repo and path.is_relative_to(repo.root):
-        names = Repo(path).text("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        names = os.fsdecode(Repo(path).git_as_user("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         # An ignored folder lists nothing, but it was asked for.
         if names:
             return [os.path.join(path, name) for name in names.split("\0") if name]

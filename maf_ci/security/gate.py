@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from maf_ci.config.gate import GateSettings
+from maf_ci.config.gate import GateSettings, ScannerSpec
+from maf_ci.core.errors import ConfigError
 from maf_ci.core.findings import SEVERITIES, Finding
 from maf_ci.security import edits
 from maf_ci.security.ast_grep import AST_GREP
 from maf_ci.security.baseline import BASELINE_PATH, read_baseline
 from maf_ci.security.novelty import fingerprinted, introduced
+from maf_ci.security.plugins import Result, on_changed_lines, run_plugin
 from maf_ci.security.redaction import Redactor
 from maf_ci.security.ruff import RUFF
 from maf_ci.security.source import Edit, Hit, Source
@@ -21,10 +23,10 @@ from maf_ci.security.zizmor import ZIZMOR
 from maf_ci.workspace.repo import Repo
 
 if TYPE_CHECKING:
-    from maf_ci.security.plugins import Result
     from maf_ci.workspace.sandbox import Completed
 
 STAGES = ("secrets", "bidi", "ruff", "ast-grep", "zizmor")
+_NO_CHECKOUT = "it needs a sandboxed checkout, and this scan has none"
 _PROGRAMS = (ZIZMOR, *AST_GREP, RUFF)
 
 
@@ -34,7 +36,7 @@ class Scan:
     stages: tuple[str, ...]
     """Those that ran. One with no file of its language to read has run, and found nothing."""
     skipped: dict[str, str]
-    """Those that did not, each with the reason."""
+    """Those that could not, each with the reason."""
 
 
 def scan_change(
@@ -61,6 +63,20 @@ class Gate:
     by_model: bool = False
     only: Collection[str] = ()
 
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return (*STAGES, *(spec.name for spec in self.settings.scanners))
+
+    @property
+    def plugins(self) -> list[ScannerSpec]:
+        return [spec for spec in self.settings.scanners if self._runs(spec.name)]
+
+    def narrowed(self, stages: Sequence[str]) -> "Gate":
+        for stage in stages:
+            if stage.lower() not in map(str.lower, self.stages):
+                raise ConfigError(f"No stage is named {stage!r}.", f"Choose from: {', '.join(self.stages)}.")
+        return replace(self, only={stage.lower() for stage in stages})
+
     def reads(self) -> edits.Wanted:
         if not self.settings.exclude:
             return lambda _: True
@@ -70,7 +86,8 @@ class Gate:
         return lambda path: not excluded.match_file(path)
 
     def scan(self, batches: Iterable[Sequence[Edit]], run_command: "Callable[[str], Completed] | None" = None) -> Scan:
-        skipped, plugged = self._run_plugins(run_command)
+        plugged = self._run_plugins(run_command) if run_command else {}
+        skipped = {} if run_command else {spec.name: _NO_CHECKOUT for spec in self.plugins}
         findings = []
         for batch in batches:
             hits = defaultdict(list)
@@ -79,34 +96,22 @@ class Gate:
             for edit in batch:
                 new = hits[edit.new]
                 if edit.new.path in plugged:
-                    from maf_ci.security.plugins import on_changed_lines
-
                     new += on_changed_lines(plugged[edit.new.path], edit)
                 if new:
                     findings += self._findings(new, hits[edit.old] if edit.old else [])
         findings.sort(key=lambda finding: (-SEVERITIES.index(finding.severity), finding.file, finding.line))
-        stages = (*STAGES, *(spec.name for spec in self.settings.scanners))
-        return Scan(tuple(findings), tuple(name for name in stages if name not in skipped), skipped)
+        stages = tuple(name for name in self.stages if self._runs(name) and name not in skipped)
+        return Scan(tuple(findings), stages, skipped)
 
     def _runs(self, stage: str) -> bool:
-        return not self.only or stage in self.only
+        return not self.only or stage.lower() in self.only
 
-    def _run_plugins(
-        self, run_command: "Callable[[str], Completed] | None"
-    ) -> tuple[dict[str, str], "dict[str, list[Result]]"]:
-        skipped = {stage: "it was not asked for" for stage in STAGES if not self._runs(stage)}
+    def _run_plugins(self, run_command: "Callable[[str], Completed]") -> dict[str, list[Result]]:
         results = defaultdict(list)
-        for spec in self.settings.scanners:
-            if not self._runs(spec.name):
-                skipped[spec.name] = "it was not asked for"
-            elif run_command is None:
-                skipped[spec.name] = "no command of the repository may run here"
-            else:
-                from maf_ci.security.plugins import run_plugin
-
-                for path, found in run_plugin(spec, run_command, honour_suppressions=not self.by_model).items():
-                    results[path] += found
-        return skipped, results
+        for spec in self.plugins:
+            for path, found in run_plugin(spec, run_command, honour_suppressions=not self.by_model).items():
+                results[path] += found
+        return results
 
     def _hits(self, batch: Sequence[Edit]) -> Iterator[Hit]:
         sources = [source for edit in batch for source in (edit.new, edit.old) if source]

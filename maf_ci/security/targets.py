@@ -1,0 +1,101 @@
+"""What `maf scan` is pointed at."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maf_ci.core.errors import ConfigError, GitError
+from maf_ci.security import edits
+from maf_ci.workspace.repo import Repo
+
+if TYPE_CHECKING:
+    from maf_ci.config.sandbox import SandboxSettings
+    from maf_ci.workspace.sandbox import Completed
+
+_PLUGIN_SECONDS = 600
+
+
+@dataclass
+class Target:
+    root: Path
+    repo: Repo | None
+    paths: Sequence[Path]
+    """Without `staged` or `base`, these are read whole. With one, they narrow the change."""
+    staged: bool = False
+    base: str | None = None
+    whole_if_unchanged: bool = False
+    """`pre-commit run --all-files` names files that no change touches, and means them to be read."""
+
+    @classmethod
+    def locate(
+        cls, directory: Path, paths: Sequence[Path], *, staged: bool, base: str | None, pre_commit: bool
+    ) -> "Target":
+        if staged + (base is not None) + pre_commit > 1:
+            raise ConfigError("--staged, --base and --pre-commit each choose the change.", "Pass one of them.")
+        if pre_commit:
+            base = os.environ.get("PRE_COMMIT_FROM_REF")
+            staged = base is None
+        absolute = [(directory / path).resolve() for path in paths]
+        for given, path in zip(paths, absolute, strict=True):
+            if not path.exists():
+                raise ConfigError(f"{given} does not exist in {directory}.", "Check the path.")
+        try:
+            repo = Repo.open(directory)
+        except ConfigError:
+            if staged or base is not None:
+                raise
+            return cls(directory, None, absolute or [directory])
+        whole = not staged and base is None
+        return cls(repo.root, repo, absolute or ([directory] if whole else []), staged, base, pre_commit)
+
+    @property
+    def is_change(self) -> bool:
+        return self.staged or self.base is not None
+
+    def read(self, wanted: edits.Wanted) -> edits.Batches:
+        if self.repo is None or not self.is_change:
+            yield from edits.on_disk(self.root, self.paths, self.repo, wanted)
+            return
+        named = set(self.paths)
+
+        def selected(name: str) -> bool:
+            path = self.root / name
+            return (not named or not named.isdisjoint((path, *path.parents))) and wanted(name)
+
+        changed: set[str] = set()
+        for batch in (
+            edits.staged(self.repo, selected) if self.staged else edits.between(self.repo, *self.commits, selected)
+        ):
+            changed.update(edit.new.path for edit in batch)
+            yield batch
+        if self.whole_if_unchanged:
+            yield from edits.on_disk(self.root, self.paths, None, lambda name: name not in changed and wanted(name))
+
+    @cached_property
+    def commits(self) -> tuple[str, str]:
+        """Before and after. The second may be written for the purpose; no ref or index changes."""
+        from maf_ci.workspace.worktree import starting_commit
+
+        repo = self.repo or Repo.open(self.root)
+        if not self.staged:
+            return repo.merge_base("HEAD" if self.base is None else self.base, "HEAD"), starting_commit(repo)
+        try:
+            head = repo.text("rev-parse", "--verify", "HEAD")
+        except GitError:
+            head = repo.text("commit-tree", repo.text("mktree"))
+        return head, repo.commit(repo.text("write-tree", env=edits.hook_index()), head, "Staged changes")
+
+    @contextmanager
+    def sandboxed(self, settings: "SandboxSettings") -> "Iterator[Callable[[str], Completed]]":
+        """Runs commands in a separate checkout of what is scanned."""
+        from maf_ci.core.ids import new_run_id
+        from maf_ci.workspace.sandbox import Sandbox
+        from maf_ci.workspace.worktree import Worktree
+
+        with Worktree.create(self.repo or Repo.open(self.root), self.commits[1], new_run_id()) as worktree:
+            sandbox = Sandbox.create(worktree, settings)
+            yield lambda command: sandbox.run(command, timeout=_PLUGIN_SECONDS)
