@@ -1,0 +1,115 @@
+"""Everything that `.maf/` says, read once from a trusted source."""
+
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from maf_ci.config.files import parse_yaml, validate
+from maf_ci.config.harness import Harness, Reader, from_roles_file
+from maf_ci.config.harness_store import HarnessStore
+from maf_ci.config.policy import PolicyFile
+from maf_ci.config.roles import RolesFile
+from maf_ci.config.settings import Settings
+from maf_ci.config.settings_file import read_settings
+from maf_ci.config.source import Commit, Directory, Git, Source, read_file
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.ids import digest
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Settings
+    harness: Harness
+    policy: PolicyFile
+    config_digest: str
+    warnings: tuple[str, ...]
+    root: Path
+    source: Source
+    policy_name: str
+
+    def read(self, path: str) -> bytes | None:
+        """A repository-relative file from the trusted source."""
+        return self.source.read(path)
+
+    def listing(self, folder: str) -> list[str]:
+        """The repository-relative paths of the files directly in a folder of the trusted source."""
+        return self.source.listing(folder)
+
+
+def load_project(
+    repo: Git,
+    *,
+    trusted_ref: str | None = None,
+    harness: str | None = None,
+    policy: Path | None = None,
+    roles: Path | None = None,
+) -> Project:
+    if harness and roles:
+        raise ConfigError("--harness and --roles both choose the roles.", "Pass one of them.")
+    source = Commit(repo, repo.resolve(trusted_ref)) if trusted_ref else Directory(repo.root)
+    present = source.listing(".maf")
+
+    name, value = _document(source, present, "config") or (".maf/config.yaml", {})
+    settings, warnings = read_settings(value, name)
+
+    default_policy = ("the default policy", {"rules": [], "includeDefaults": True})
+    policy_name, value = _document(source, present, "policy", policy) or default_policy
+    if not value:
+        raise ConfigError(f"{policy_name} is empty.", "Delete it to get the default policy, or write `rules: []`.")
+    rules = validate(PolicyFile, value, policy_name)
+
+    chosen = minted = _mint(source, present, roles, warnings)
+    if not roles:
+        chosen = HarnessStore(repo.root, source).find(harness or "current", minted)
+    if not harness and chosen.sha != minted.sha and _locate(present, "roles"):
+        warnings.append(
+            f"The current harness, {chosen.id} ({chosen.sha[:12]}), is used in place of .maf/roles.yaml. "
+            "Run `maf harness set-current --unset` to use the file."
+        )
+    return Project(
+        settings=settings,
+        harness=chosen,
+        policy=rules,
+        config_digest=digest(settings.model_dump(mode="json", exclude_unset=True)),
+        warnings=(*warnings, *chosen.warnings),
+        root=repo.root,
+        source=source,
+        policy_name=policy_name,
+    )
+
+
+def minted_harness(root: Path) -> Harness:
+    """The harness that a working tree's config describes, whatever is current."""
+    source = Directory(root)
+    return _mint(source, source.listing(".maf"), None, [])
+
+
+def _mint(source: Source, present: list[str], override: Path | None, warnings: list[str]) -> Harness:
+    name, value = _document(source, present, "roles", override) or (".maf/roles.yaml", {})
+    file = validate(RolesFile, value, name)
+    warnings += [
+        f"{name}: the `promptFile` of {role.role} has no effect beside its `systemPrompt`."
+        for role in file.roles
+        if role.prompt_file and role.system_prompt
+    ]
+    return from_roles_file(file, name, _also_beside(override, source.read) if override else source.read)
+
+
+def _also_beside(file: Path, read: Reader) -> Reader:
+    """A roles file from elsewhere brings its own prompts."""
+    beside = Directory(file.parent)
+    return lambda path: beside.read(posixpath.relpath(path, ".maf")) or read(path)
+
+
+def _document(source: Source, present: list[str], stem: str, override: Path | None = None) -> tuple[str, object] | None:
+    if override:
+        return str(override), parse_yaml(read_file(override), str(override))
+    name = _locate(present, stem)
+    return (name, parse_yaml(source.read(name) or b"", name)) if name else None
+
+
+def _locate(present: list[str], stem: str) -> str | None:
+    found = [path for path in present if path.lower() in (f".maf/{stem}.yaml", f".maf/{stem}.yml")]
+    if len(found) > 1:
+        raise ConfigError(f"Both {found[0]} and {found[1]} exist.", "Keep one.")
+    return found[0] if found else None

@@ -1,0 +1,74 @@
+"""Path globs with minimatch's semantics, dotfiles included."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Sequence
+
+MAX_ALTERNATIVES = 1000
+
+
+class Glob:
+    def __init__(self, pattern: str) -> None:
+        """Raises ValueError for a pattern that cannot be compiled."""
+        body = pattern.lstrip("!")
+        # minimatch reads a leading `!(` as negation too, not as an extglob.
+        self._negated = (len(pattern) - len(body)) % 2 == 1
+        self._body = unicodedata.normalize("NFC", body).removeprefix("./")
+        self._exact = _compile(self._body, fold=False)
+
+    def matches(self, path: str, *, fold: bool = False) -> bool:
+        """With `fold`, also whether it matches when letter case is ignored."""
+        path = unicodedata.normalize("NFC", path)
+        if bool(self._exact.fullmatch(path)) != self._negated:
+            return True
+        return fold and not self._negated and bool(_compile(self._body, fold=True).fullmatch(path))
+
+
+class IgnoreList:
+    """Patterns in gitignore syntax, with the interface of a `Glob`."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        from pathspec import GitIgnoreSpec
+
+        self._exact = GitIgnoreSpec.from_lines(patterns)
+        self._lower = GitIgnoreSpec.from_lines(pattern.lower() for pattern in patterns)
+
+    def matches(self, path: str, *, fold: bool = False) -> bool:
+        return self._exact.match_file(path) or (fold and self._lower.match_file(path.lower()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _compile(pattern: str, *, fold: bool) -> re.Pattern[str]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.EXTGLOB | glob.FORCEUNIX
+    try:
+        expressions, _ = glob.translate(
+            pattern, flags=flags | (glob.IGNORECASE if fold else glob.CASE), limit=MAX_ALTERNATIVES
+        )
+        return re.compile("|".join(expressions) or "(?!)")
+    except Exception as error:
+        # wcmatch does not export the exception for its limit.
+        raise ValueError(f"the glob {pattern!r} cannot be used ({error})") from error
+
+
+def surprise(pattern: str, beside: Sequence[str] = ()) -> str | None:
+    """How a pattern differs from what a reader of .gitignore files would expect."""
+    if pattern.startswith("/"):
+        return f"matches nothing, since paths are relative to the repository; write `{pattern.lstrip('/')}`"
+    if ".." in pattern.split("/"):
+        return "matches nothing, since paths never hold `..`"
+    if pattern.endswith("/"):
+        return f"matches no file; write `{pattern}**`"
+    if pattern != pattern.strip():
+        return "begins or ends with a space, which the path must have too"
+    if re.search(r"\w\\[\w*]", pattern):
+        return "holds a backslash, which escapes the next character; separate folders with `/`"
+    if re.search(r"[^/{,(|!*]\*\*|\*\*[^/},)|*]", pattern):
+        return "has a `**` that acts as `*`; to cross folders it must stand alone between slashes"
+    if pattern.startswith("!") and len(beside) > 1:
+        return "matches every other path, and takes nothing away from the globs beside it"
+    if "/" not in pattern and "*" in pattern and "**" not in pattern and not pattern.startswith("!"):
+        return f"matches only at the repository's root; write `**/{pattern}` for any depth"
+    return None

@@ -1,0 +1,159 @@
+"""Decides tool calls and changed files. docs/policy.md states the semantics."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
+
+from maf_ci.config.checks import Generator
+from maf_ci.config.policy import Rule
+from maf_ci.config.project import Project
+from maf_ci.config.tool_ids import BUILTIN_TOOLS, CONTENT_READERS, FILE_WRITERS
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.ids import digest
+from maf_ci.core.verdicts import Decision
+from maf_ci.policy.builtin import default_rules, fixed_rules, generated_rule
+from maf_ci.policy.globs import Glob, IgnoreList
+from maf_ci.policy.lint import lint
+from maf_ci.workspace.repo import Change
+
+_STRICTNESS = {"Allow": 0, "Escalate": 1, "Deny": 2}
+_MAF = ""
+"""The role of maf's own commands."""
+
+
+class PolicyMemory(Protocol):
+    def matches(self, cypher: str, parameters: Mapping[str, object]) -> bool: ...
+
+    def failure_count(self, paths: Sequence[str]) -> int: ...
+
+
+class _Compiled:
+    def __init__(self, rule: Rule, *, fold: bool, gitignore: bool = False) -> None:
+        self.predicate, action = rule.predicate, rule.action
+        self.tools = _folded(self.predicate.tool_id)
+        if "fs.write" in self.tools:
+            self.tools |= {"fs.edit"}
+        self.roles = _folded(self.predicate.agent_role)
+        self.allows = action.kind == "Allow"
+        self.decision = Decision(
+            verdict=action.kind,
+            rule_id=rule.id,
+            reason=action.reason or rule.description or f"The rule {rule.id} matches.",
+            alternative=action.alternative,
+        )
+        patterns = self.predicate.path_glob
+        self._inside: list[Glob | IgnoreList] = [IgnoreList(patterns)] if gitignore else list(map(Glob, patterns))
+        self._outside = [Glob(pattern) for pattern in self.predicate.allowed_path_globs]
+        self._fold = fold and not self.allows
+        self.scoped = bool(self._inside or self._outside)
+
+    def covers(self, path: str | None) -> bool:
+        if path is None:
+            return not self.scoped
+        inside = not self._inside or any(glob.matches(path, fold=self._fold) for glob in self._inside)
+        return inside and not any(glob.matches(path) for glob in self._outside)
+
+
+class Policy:
+    def __init__(
+        self,
+        project: Project,
+        memory: PolicyMemory | None = None,
+        run_id: str = "",
+        generators: Iterable[Generator] | None = None,
+    ) -> None:
+        """`generators` replaces the configured ones, for a caller that has detected more."""
+        self._memory, self._run_id = memory, run_id
+        self._names = {name: _folded([name, role.policy_tag or name]) for name, role in project.harness.roles.items()}
+        fixed = fixed_rules()
+        generated = list(map(generated_rule, project.settings.generate if generators is None else generators))
+        own = sorted(project.policy.rules, key=lambda rule: -rule.priority)
+        defaults = default_rules() if project.policy.include_defaults else []
+        folds = (project.root / ".GIT").exists()
+        try:
+            # Someone will check the result out on a disk that ignores case, so the fixed rules always fold.
+            first = [_Compiled(rule, fold=True) for rule in fixed]
+            middle = [_Compiled(rule, fold=folds, gitignore=True) for rule in generated]
+            last = [_Compiled(rule, fold=folds) for rule in (*own, *defaults)]
+        except ValueError as error:
+            raise ConfigError(f"{project.policy_name}: {error}.", "Simplify it.") from error
+        self._for_maf, self._for_roles = [*first, *last], [*first, *middle, *last]
+        self.digest = digest([rule.as_json() for rule in (*fixed, *generated, *own, *defaults)])
+        self.warnings = lint(project)
+        self._unmatched = Decision(verdict="Allow")
+
+    def decide(self, role: str, tool: str, paths: Sequence[str], level: str | None = None) -> Decision:
+        """Paths are normalised and confined, and a folder's ends in `/`. The strictest verdict on any one holds.
+
+        `level` is a plug-in tool's. Without it, such a tool is taken both to read and to write its paths.
+        """
+        if role not in self._names:
+            return Decision(verdict="Deny", rule_id="builtin:unknown-role", reason=f"There is no role {role!r}.")
+        implied = _implied(tool, level)
+        if not paths:
+            return self._first_match(role, tool, None, implied & {"fs.write"})
+        # A folder is only searched, and `readable` then judges each file in it.
+        decisions = (
+            self._first_match(role, tool, path, implied - {"fs.read"} if path.endswith("/") else implied)
+            for path in paths
+        )
+        return max(decisions, key=lambda decision: _STRICTNESS[decision.verdict])
+
+    def decide_change(self, role: str, change: Change) -> Decision:
+        """One changed file of a diff. Role "" is maf's own commands, which may write generated files."""
+        tool = "fs.delete" if change.status == "D" else "fs.write"
+        if role == _MAF:
+            return self._first_match(role, tool, change.path, {"fs.write"})
+        return self.decide(role, tool, [change.path])
+
+    def readable(self, role: str, path: str) -> bool:
+        """Whether a file's content may be shown without asking, in a search, a diff or a prompt."""
+        return self._first_match(role, "fs.read", path, {"grep", "git.diff"}, scoped_only=True).verdict == "Allow"
+
+    def _first_match(
+        self, role: str, tool: str, path: str | None, implied: set[str], *, scoped_only: bool = False
+    ) -> Decision:
+        """A rule on an implied tool can restrict the call, or lift that tool's later rules, but never allow it."""
+        names = self._names.get(role, frozenset())
+        for rule in self._for_maf if role == _MAF else self._for_roles:
+            direct = not rule.tools or tool in rule.tools
+            if not direct and (rule.tools.isdisjoint(implied) or (scoped_only and not rule.scoped)):
+                continue
+            if (rule.roles and rule.roles.isdisjoint(names)) or not rule.covers(path):
+                continue
+            try:
+                if not self._remembers(rule, role, tool, path):
+                    continue
+            except Exception as error:
+                reason = f"The rule {rule.decision.rule_id} could not be evaluated: {error}"
+                return Decision(verdict="Deny", rule_id=rule.decision.rule_id, reason=reason)
+            if direct or not rule.allows:
+                return rule.decision
+            implied = implied - rule.tools
+        return self._unmatched
+
+    def _remembers(self, rule: _Compiled, role: str, tool: str, path: str | None) -> bool:
+        pattern, least = rule.predicate.memory_pattern, rule.predicate.min_failure_count
+        if not (pattern or least):
+            return True
+        if self._memory is None:
+            raise LookupError("it needs memory, which is not available.")
+        if least and self._memory.failure_count([path] if path else []) < least:
+            return False
+        if not pattern:
+            return True
+        values = {"tool": tool, "toolId": tool, "role": role, "path": path or "", "runId": self._run_id}
+        used = re.findall(r"\$(\w+)", pattern.cypher)
+        return self._memory.matches(pattern.cypher, {name: values[name] for name in used if name in values})
+
+
+def _implied(tool: str, level: str | None) -> set[str]:
+    """Whose rules bind a tool beside its own, so that no tool is a way round another."""
+    if tool not in BUILTIN_TOOLS:
+        return {"fs.read"} if level == "read" else {"fs.read", "fs.write"}
+    reads = tool in (*CONTENT_READERS, "fs.edit", "patch.apply")
+    return {name for name, holds in (("fs.read", reads), ("fs.write", tool in FILE_WRITERS)) if holds}
+
+
+def _folded(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name.strip().lower() for name in names)

@@ -1,0 +1,156 @@
+"""What a tool is: a typed function whose input is validated, confined and frozen before the policy sees it."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+
+from pydantic import create_model
+
+from maf_ci.config.files import validate
+from maf_ci.core.chat import ToolResult, ToolSpec
+from maf_ci.core.errors import ConfigError, GitError
+from maf_ci.core.model import Strict
+from maf_ci.tools.errors import BadInput, Refused
+from maf_ci.tools.paths import confine
+
+if TYPE_CHECKING:
+    from maf_ci.security.redaction import Redactor
+    from maf_ci.workspace.worktree import Worktree
+
+__all__ = ["BadInput", "Level", "Prepared", "Refused", "Skill", "Tool", "ToolContext", "tool"]
+
+Level = Literal["read", "write", "dangerous", "execute"]
+MAX_OUTPUT_CHARS = 40_000
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    worktree: "Worktree"
+    role: str
+    readable: Callable[[str], bool]
+    redactor: "Redactor"
+    run_tests: Callable[[str, float | None], ToolResult]
+    """Takes a filter, and a time-out in seconds."""
+    expand: Callable[[str], str]
+    generate: Callable[[str], ToolResult]
+
+    @cached_property
+    def root(self) -> Path:
+        """The work tree, with its own symbolic links resolved."""
+        return Path(os.path.realpath(self.worktree.root))
+
+    def refuse_ignored(self, paths: Sequence[str]) -> None:
+        # The policy's refusal of these two folders says more.
+        candidates = [path for path in paths if not path.startswith(".maf/") and ".git" not in path.split("/")]
+        if candidates and (ignored := self.worktree.ignored(candidates)):
+            raise Refused(
+                f"{min(ignored)} is ignored by git or lies in a submodule, so a change to it would go unreviewed."
+            )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    paths: tuple[str, ...]
+    run: Callable[[], ToolResult]
+
+
+class Tool:
+    """The function returns the result, or, to work out its own paths, is annotated to return a `Prepared`."""
+
+    def __init__(self, id: str, level: Level, paths: Sequence[str], function: Callable[..., Any]) -> None:
+        self.id, self.level, self.function = id, level, function
+        self.path_fields = (paths,) if isinstance(paths, str) else tuple(paths)
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self.function, include_extras=True)
+
+    @cached_property
+    def input_model(self) -> type[Strict]:
+        fields: dict[str, Any] = {
+            name: (self._hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if self._hints[name] is not ToolContext
+        }
+        return create_model("Input", __base__=Strict, **fields)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        schema = self.input_model.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            part.pop("title", None)
+        return ToolSpec(id=self.id, description=" ".join((self.function.__doc__ or "").split()), input_schema=schema)
+
+    def prepare(self, context: ToolContext, input: Mapping[str, Any]) -> Prepared:
+        """Raises BadInput for a model's slip, and Refused for a path that no policy could allow."""
+        try:
+            # Some models send null for each field that they mean to leave out.
+            given = {key: value for key, value in input.items() if value is not None}
+            arguments = dict(validate(self.input_model, given, self.id))
+        except ConfigError as error:
+            raise BadInput(str(error)) from error
+        paths = [path for field in self.path_fields for path in _confine_field(context, arguments, field)]
+        if self.level != "read":
+            context.refuse_ignored(paths)
+        arguments |= {name: context for name, hint in self._hints.items() if hint is ToolContext}
+        if self._hints.get("return") is not Prepared:
+            return Prepared(tuple(dict.fromkeys(paths)), lambda: _answer(context, lambda: self.function(**arguments)))
+        try:
+            own: Prepared = self.function(**arguments)
+        except (GitError, OSError, UnicodeError) as error:
+            raise BadInput(_explain(error)) from error
+        return Prepared(tuple(dict.fromkeys([*paths, *own.paths])), lambda: _answer(context, own.run))
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A kit of tools that a role can name."""
+
+    id: str
+    tools: Sequence[Tool]
+
+
+def tool(id: str, level: Level = "write", paths: Sequence[str] = ()) -> Callable[[Callable[..., Any]], Tool]:
+    """Makes a tool of a typed function. Its docstring and parameters are what the model is shown.
+
+    `paths` names the parameters that hold a path or a list of them. The function gets those resolved and relative to
+    `context.root`; to get that context, it declares a parameter of the type `ToolContext`.
+    """
+    return lambda function: Tool(id, level, paths, function)
+
+
+def _confine_field(context: ToolContext, arguments: dict[str, Any], field: str) -> list[str]:
+    value = arguments[field]
+    if value is None:
+        return []
+    single = isinstance(value, str | Path)
+    places = [confine(context.root, str(raw)) for raw in ([value] if single else value)]
+    resolved = [place.real for place in places]
+    arguments[field] = type(value)(resolved[0] if single else resolved)
+    return [path for place in places for path in place.declared]
+
+
+def _answer(context: ToolContext, run: Callable[[], object]) -> ToolResult:
+    try:
+        value = run()
+    except (BadInput, Refused, GitError, OSError, UnicodeError) as error:
+        value = ToolResult(output=_explain(error), ok=False)
+    result = value if isinstance(value, ToolResult) else ToolResult(output="Done." if value is None else str(value))
+    # File names that are not UTF-8 arrive as surrogates, which no log or API takes.
+    output = result.output.encode(errors="replace").decode()
+    if len(output) > MAX_OUTPUT_CHARS:
+        # Redacted first, since half a secret is no longer recognised.
+        output = context.redactor.text(output)
+    if len(output) > MAX_OUTPUT_CHARS:
+        output = f"{output[:MAX_OUTPUT_CHARS]}\n[Cut at {MAX_OUTPUT_CHARS:,} characters. Ask for less.]"
+    return ToolResult(output=output, ok=result.ok)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {os.path.basename(str(error.filename or ''))}".removesuffix(": ")
+    return str(error)

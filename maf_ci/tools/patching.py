@@ -1,0 +1,128 @@
+"""`patch.apply`. Git alone reads the patch, and applies it to copies of the files as the model sees them."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from maf_ci.core.chat import ToolResult
+from maf_ci.core.errors import GitError
+from maf_ci.tools.base import Prepared, ToolContext, tool
+from maf_ci.tools.errors import BadInput, Refused
+from maf_ci.tools.paths import confine, read_bytes, remove, status, write_bytes
+from maf_ci.tools.textfile import TextFile, is_binary
+from maf_ci.workspace.repo import Repo, split_paths
+
+MAX_PATCH_CHARS = 2_000_000
+
+
+@tool("patch.apply")
+def apply(
+    context: ToolContext,
+    diff: Annotated[str, Field(min_length=1, max_length=MAX_PATCH_CHARS)],
+    strip: Annotated[int, Field(ge=0, le=20, description="Leading folders to drop from each name.")] = 1,
+    dry_run: bool = False,
+) -> Prepared:
+    """Apply a unified diff, to all of its files or to none. For one small change, use fs.edit."""
+    patch = _Patch(diff, strip)
+    names = patch.names(context.worktree.scratch)
+    for name in names:
+        place = confine(context.root, name)
+        if place.declared != (name,):
+            raise Refused(f"The patch names {name}, which is not the plain path of a file.", f"Name {place.real}.")
+    context.refuse_ignored(names)
+
+    def run() -> ToolResult:
+        with tempfile.TemporaryDirectory(dir=context.worktree.scratch) as folder:
+            results = _patched(context, patch, names, Path(folder))
+        if dry_run:
+            return ToolResult(output=f"The patch would apply to {', '.join(names)}.")
+        for name, result in results.items():
+            if result:
+                write_bytes(context.root, name, result[0], mode=result[1])
+            elif status(context.root, name):
+                remove(context.root, name)
+        return ToolResult(output=f"Patched {', '.join(names)}.")
+
+    return Prepared(names, run)
+
+
+class _Patch:
+    def __init__(self, diff: str, strip: int) -> None:
+        text = diff.replace("\r\n", "\n").removesuffix("\n") + "\n"
+        self.minds_final_newline = "\n\\ No newline" in text
+        # The copies have no BOM, so a patch that was made from the real file must lose it too.
+        for sign in " -+":
+            text = text.replace(f"\n{sign}\ufeff", f"\n{sign}")
+        self._data, self._strip = text.encode(), strip
+
+    def names(self, folder: Path) -> tuple[str, ...]:
+        """Forward and reversed, since only the reverse names the source of a rename."""
+        rows = []
+        for direction in ((), ("--reverse",)):
+            rows += split_paths(self._git(folder, ((), ("--recount",)), "--numstat", "-z", *direction))
+        return tuple(sorted({row.split("\t", 2)[2] for row in rows}))
+
+    def apply_in(self, folder: Path) -> None:
+        # Models miscount lines, and git would drop those past the count without a word. Recounting, for its part,
+        # cannot tell where a file ends unless a `diff` line follows.
+        self._git(folder, (("--recount",), ()))
+
+    def _git(self, folder: Path, attempts: tuple[tuple[str, ...], ...], *options: str) -> bytes:
+        for attempt in attempts:
+            arguments = ("apply", f"-p{self._strip}", "--whitespace=nowarn", *attempt, *options)
+            try:
+                return Repo(folder).git(*arguments, stdin=self._data, env={"GIT_DIR": os.devnull})
+            except GitError as error:
+                failure = error
+        raise BadInput(str(failure), "Nothing was changed.")
+
+
+def _patched(
+    context: ToolContext, patch: _Patch, names: tuple[str, ...], stage: Path
+) -> dict[str, tuple[bytes, int] | None]:
+    """Each file's new bytes and mode, or None where the patch removes it."""
+    texts, modes, padded = {}, {}, set()
+    for name in names:
+        data, facts = read_bytes(context.root, name), status(context.root, name)
+        if data is None or facts is None:
+            continue
+        if not is_binary(data):
+            texts[name] = TextFile(data, context.redactor)
+            data = texts[name].view.encode()
+            if data and not data.endswith(b"\n") and not patch.minds_final_newline:
+                data += b"\n"
+                padded.add(name)
+        modes[name] = stat.S_IMODE(facts.st_mode)
+        write_bytes(stage, name, data, mode=modes[name])
+    patch.apply_in(stage)
+    if any((stage / name).is_symlink() or (stage / name).is_dir() for name in names):
+        raise Refused("A patch may not make a symbolic link or a submodule.")
+    gone = [name for name in texts if not (stage / name).exists()]
+    results: dict[str, tuple[bytes, int] | None] = {}
+    for name in names:
+        data = read_bytes(stage, name)
+        if data is None:
+            results[name] = None
+            continue
+        origin = name if name in modes else _renamed_from(data, gone, texts)
+        if not is_binary(data):
+            view = data.decode(errors="surrogateescape")
+            file = texts.get(origin) or TextFile(b"", context.redactor)
+            data = file.rewritten(view.removesuffix("\n") if origin in padded else view)
+        mode = modes.get(origin, 0o644)
+        if ((stage / name).stat().st_mode ^ mode) & stat.S_IXUSR:
+            mode = mode & ~0o111 if mode & stat.S_IXUSR else mode | 0o111
+        results[name] = data, mode
+    return results
+
+
+def _renamed_from(data: bytes, gone: list[str], texts: dict[str, TextFile]) -> str:
+    """The removed file that gave a new one most of its lines, as git judges a rename."""
+    lines = set(data.decode(errors="replace").split("\n"))
+    shared = {name: len(lines.intersection(texts[name].view.split("\n"))) for name in gone}
+    best = max(shared, key=shared.__getitem__, default="")
+    return best if 2 * shared.get(best, 0) >= len(lines) else ""

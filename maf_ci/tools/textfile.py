@@ -1,0 +1,98 @@
+"""A file as a model sees it, and the way back to its real bytes."""
+
+import re
+from collections import Counter, defaultdict, deque
+from pathlib import Path
+
+from maf_ci.security.redaction import Redactor
+from maf_ci.tools.errors import BadInput
+from maf_ci.tools.paths import read_bytes
+
+_BOM = "\ufeff"
+_UNKNOWN = "\ufffd"
+_UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+def split_lines(text: str) -> list[str]:
+    """Only `\\n` ends a line, as for git; `str.splitlines` also breaks at form feeds."""
+    return _LINE.findall(text)
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8000]
+
+
+class TextFile:
+    """`view` has no BOM, LF line ends, U+FFFD for bytes that are not UTF-8, and markers for secrets."""
+
+    def __init__(self, data: bytes, redactor: Redactor) -> None:
+        text = data.decode(errors="surrogateescape")
+        self._bom = _BOM if text.startswith(_BOM) else ""
+        self._text = text.removeprefix(_BOM)
+        self._redactor = redactor
+        self._plain = self._text.replace("\r\n", "\n")
+        # Redaction keeps each line in its place, and needs the whole file to recognise a key's later lines.
+        view = redactor.text(self._plain)
+        self.view = view if view.isascii() else _UNDECODED.sub(_UNKNOWN, view)
+
+    @classmethod
+    def open(cls, root: Path, path: str, redactor: Redactor) -> "TextFile":
+        data = read_bytes(root, path)
+        if data is None:
+            raise BadInput(f"{path} does not exist.")
+        if is_binary(data):
+            raise BadInput(f"{path} is binary, or text in UTF-16 ({len(data):,} bytes).")
+        return cls(data, redactor)
+
+    def rewritten(self, view: str, first: int = 0, end: int | None = None) -> bytes:
+        """The file's bytes once `view` replaces its lines from `first` to before `end`.
+
+        A line that the model left alone keeps its bytes, and any other takes the file's usual line end.
+        """
+        real, seen, new = split_lines(self._text), split_lines(self.view), split_lines(view)
+        end = len(real) if end is None else end
+        start = 0
+        while first < end and start < len(new) and seen[first] == new[start]:
+            first, start = first + 1, start + 1
+        while first < end and start < len(new) and seen[end - 1] == new[-1]:
+            end -= 1
+            new.pop()
+        middle = self._carry(real[first:end], seen[first:end], new[start:])
+        return "".join([self._bom, *real[:first], *middle, *real[end:]]).encode(errors="surrogateescape")
+
+    def _carry(self, real: list[str], seen: list[str], new: list[str]) -> list[str]:
+        sources: dict[str, deque[str]] = defaultdict(deque)
+        for line, shown in zip(real, seen, strict=True):
+            sources[shown].append(line)
+        for shown, count in Counter(new).items():
+            alike = sources.get(shown, ())
+            if count != len(alike) and len({line.rstrip("\r\n") for line in alike}) > 1:
+                raise BadInput(f"Several lines differ only in hidden text: {shown.strip()}", "Edit one at a time.")
+        kept = [sources[shown].popleft() if sources.get(shown) else None for shown in new]
+        dropped = "".join(line for lines in sources.values() for line in lines)
+        typed = "".join(shown for shown, line in zip(new, kept, strict=True) if line is None)
+        ending = "\r\n" if 2 * self._text.count("\r\n") > self._text.count("\n") else "\n"
+        fresh = iter(split_lines(self._reveal(typed, dropped).replace("\n", ending)))
+        return [next(fresh) if line is None else line for line in kept]
+
+    def _reveal(self, typed: str, dropped: str) -> str:
+        """Puts the hidden text of the replaced lines into the lines that replace them."""
+        hidden = _UNDECODED.findall(dropped)
+        if _UNKNOWN in typed and set(hidden) - {_UNKNOWN}:
+            if typed.count(_UNKNOWN) != len(hidden):
+                raise BadInput(
+                    f"Each {_UNKNOWN} stands for a byte that is not UTF-8.", "Keep all of them, or none, in one edit."
+                )
+            remaining = iter(hidden)
+            typed = re.sub(_UNKNOWN, lambda _: next(remaining), typed)
+        try:
+            return self._redactor.restore(typed, dropped)
+        except ValueError:
+            return self.with_secrets(typed)
+
+    def with_secrets(self, text: str) -> str:
+        try:
+            return self._redactor.restore(text, self._plain)
+        except ValueError as error:
+            raise BadInput(str(error)) from error

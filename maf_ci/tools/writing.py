@@ -1,0 +1,118 @@
+"""The tools that change files."""
+
+import contextlib
+import os
+import stat
+from typing import Annotated
+
+from pydantic import Field
+
+from maf_ci.core.chat import ToolResult
+from maf_ci.tools.base import Prepared, ToolContext, tool
+from maf_ci.tools.errors import BadInput, Refused
+from maf_ci.tools.paths import MAX_FILE_BYTES, confine, parent_of, read_bytes, remove, status, write_bytes
+from maf_ci.tools.textfile import TextFile, is_binary
+
+MAX_DELETED_FILES = 10_000
+Content = Annotated[str, Field(max_length=MAX_FILE_BYTES)]
+
+
+@tool("fs.write", paths=["path"])
+def write(context: ToolContext, path: str, content: Content, create_dirs: bool = True) -> str:
+    """Create a file, or replace all of it. To change part of a file, use fs.edit."""
+    before = read_bytes(context.root, path) or b""
+    # A marker must not carry a secret out of a file that the role cannot read.
+    file = TextFile(b"" if is_binary(before) or not context.readable(path) else before, context.redactor)
+    spelt_out = "\r\n" in content or content.startswith("\ufeff")
+    data = file.with_secrets(content).encode(errors="surrogateescape") if spelt_out else file.rewritten(content)
+    write_bytes(context.root, path, data, create_folders=create_dirs)
+    return f"Wrote {path}."
+
+
+@tool("fs.edit", paths=["path"])
+def edit(context: ToolContext, path: str, old: Content, new: Content) -> str:
+    """Replace the text `old` with `new`. `old` must occur exactly once in the file, whitespace included."""
+    file = TextFile.open(context.root, path, context.redactor)
+    view = file.view
+    old, new = (text.replace("\r\n", "\n").removeprefix("\ufeff") for text in (old, new))
+    if not old:
+        raise BadInput("`old` is empty.", "Give the text to replace, or use fs.write.")
+    if old == new:
+        raise BadInput("`old` and `new` are the same.")
+    if old not in view:
+        old = context.redactor.text(old)
+    if not view.endswith("\n") and old not in view and view.endswith(old.removesuffix("\n")) and old != "\n":
+        old, new = old.removesuffix("\n"), new.removesuffix("\n")
+    start = _only_place(view, old, path)
+    end = start + len(old)
+    # The edit is widened to whole lines.
+    left, right = view.rfind("\n", 0, start) + 1, view.find("\n", end) + 1 or len(view)
+    first = view.count("\n", 0, left)
+    last = None if right == len(view) else view.count("\n", 0, right)
+    lines = view[left:start] + new + view[end:right]
+    if _splits_marker(view, start) or _splits_marker(view, end):
+        raise BadInput("`old` holds part of a redaction marker.", "Include all of the marker, or none of it.")
+    write_bytes(context.root, path, file.rewritten(lines, first, last))
+    return f"Edited {path} at line {first + 1}."
+
+
+def _only_place(view: str, old: str, path: str) -> int:
+    start = view.find(old)
+    if start < 0:
+        anchor = max(map(str.strip, old.split("\n")), key=len)
+        if not anchor or (near := view.find(anchor)) < 0:
+            raise BadInput(f"`old` does not occur in {path}.", "Read the file, and copy the text exactly.")
+        line, reach = view.count("\n", 0, near), old.count("\n")
+        actual = "\n".join(view.split("\n")[max(line - reach, 0) : line + reach + 1])
+        raise BadInput(f"`old` does not occur in {path}. Around line {line + 1} it reads:\n{actual}")
+    if (again := view.find(old, start + 1)) >= 0:
+        one, other = (view.count("\n", 0, place) + 1 for place in (start, again))
+        raise BadInput(f"`old` occurs more than once in {path} (lines {one} and {other}).", "Add the lines around it.")
+    return start
+
+
+def _splits_marker(view: str, position: int) -> bool:
+    opening = view.rfind("[REDACTED:", max(position - 80, 0), position + len("[REDACTED:") - 1)
+    return opening >= 0 and view.find("]", opening, opening + 80) >= position
+
+
+@tool("fs.delete", level="dangerous")
+def delete(context: ToolContext, path: str, recursive: bool = False) -> Prepared:
+    """Delete a file or, with `recursive`, a folder."""
+    root = context.root
+    place = confine(root, path, follow=False)
+    if place.real == ".":
+        raise Refused("The repository itself cannot be deleted.")
+    facts = status(root, place.real)
+    is_folder = facts is not None and stat.S_ISDIR(facts.st_mode)
+    folders: list[str]
+    files: list[str]
+    files, folders = _contents(context, place.real) if is_folder and recursive else ([place.real], [])
+    if not is_folder:
+        context.refuse_ignored(files)
+    # Ignored files stay, as they would for `git rm`.
+    doomed = sorted(set(files) - context.worktree.ignored(files)) if folders else files
+
+    def run() -> ToolResult:
+        if is_folder and not recursive:
+            raise BadInput(f"{place.real} is a folder.", "Pass `recursive` to delete it.")
+        for file in doomed:
+            remove(root, file)
+        for folder in reversed(folders):
+            with contextlib.suppress(OSError), parent_of(root, folder) as (parent, name):
+                os.rmdir(name, dir_fd=parent)
+        kept = f", but for {len(files) - len(doomed)} files that git ignores" if len(files) > len(doomed) else ""
+        return ToolResult(output=f"Deleted {place.real}{kept}.")
+
+    return Prepared((*place.declared, *(doomed if folders else ())), run)
+
+
+def _contents(context: ToolContext, top: str) -> tuple[list[str], list[str]]:
+    files, folders = [], [top]
+    for folder in folders:
+        with os.scandir(context.root / folder) as entries:
+            for entry in entries:
+                (folders if entry.is_dir(follow_symlinks=False) else files).append(f"{folder}/{entry.name}")
+        if len(files) > MAX_DELETED_FILES:
+            raise BadInput(f"{top} holds over {MAX_DELETED_FILES:,} files, the limit for one call.")
+    return files, folders
