@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from httpx2 import Response
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_STOPS: dict[str, Literal["length", "refusal"]] = {
+STOPS: dict[str, Literal["length", "refusal"]] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
@@ -67,7 +67,7 @@ class AnthropicBackend(HttpBackend["Anthropic"]):
                 if block["type"] == "tool_use"
             ),
             reasoning=tuple(block for block in blocks if block["type"] in ("thinking", "redacted_thinking")),
-            stop=_STOPS.get(reply.get("stop_reason") or "", "end"),
+            stop=STOPS.get(reply.get("stop_reason") or "", "end"),
             usage=self.usage(fresh + read + written, read, output, cache_writes=written),
         )
 

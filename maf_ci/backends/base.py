@@ -78,6 +78,10 @@ class ModelBackend(ABC):
             return usage
         return usage.model_copy(update={"cost_usd": self._tariff.cost(usage, cache_writes), "cost_estimated": True})
 
+    def without_key(self, text: str) -> str:
+        """For a server's message, before it is cut to length: half a key would escape redaction."""
+        return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Around code that takes a reply apart."""

@@ -14,6 +14,8 @@ class Adapter:
     key_variable: str = ""
     url_variable: str = ""
     url: str = ""
+    client: str = ""
+    """The Python package that an HTTP adapter speaks through."""
     package: str = ""
     """The npm package of an agent CLI, whose program has the adapter's name."""
     tested_version: str = ""
@@ -29,6 +31,7 @@ _TABLE = (
         key_variable="ANTHROPIC_API_KEY",
         url_variable="ANTHROPIC_BASE_URL",
         url="https://api.anthropic.com",
+        client="anthropic",
     ),
     Adapter(
         name="openai",
@@ -38,6 +41,7 @@ _TABLE = (
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
         url="https://api.openai.com/v1",
+        client="openai",
     ),
     Adapter(
         name="openrouter",
@@ -47,6 +51,7 @@ _TABLE = (
         key_variable="OPENROUTER_API_KEY",
         url_variable="OPENROUTER_BASE_URL",
         url="https://openrouter.ai/api/v1",
+        client="openai",
     ),
     Adapter(
         name="claude",
@@ -65,14 +70,13 @@ _TABLE = (
         vendor="openai",
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
-        url="https://api.openai.com/v1",
         package="@openai/codex",
         tested_version="0.177.3",
     ),
     Adapter(
         name="gemini",
         implementation="gemini_cli:GeminiBackend",
-        model="gemini-3.5-flash",
+        model="gemini-3.8-flash",
         vendor="google",
         key_variable="GEMINI_API_KEY",
         url_variable="GOOGLE_GEMINI_BASE_URL",
@@ -87,11 +91,14 @@ _TABLE = (
         key_variable="OLLAMA_API_KEY",
         url_variable="OLLAMA_HOST",
         url="http://127.0.0.1:11434",
+        client="ollama",
     ),
     Adapter(name="scripted", implementation="scripted:ScriptedBackend"),
 )
 ADAPTERS = {adapter.name: adapter for adapter in _TABLE}
 
+SUBSCRIPTION_TOKEN_PREFIX = "sk-ant-oat"
+"""Such a token works in Claude Code only."""
 _KEY_PREFIXES = {
     "sk-ant-": "anthropic",
     "sk-or-": "openrouter",

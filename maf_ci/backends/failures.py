@@ -18,6 +18,7 @@ _NO_MODEL = re.compile(
     r"model.{0,120}(not[ _]found|not exist|retired|deprecated|decommissioned)|(valid|unknown) model", re.I
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low", re.I)
+_CONNECTION = re.compile(r"connect|fetch failed|timed out|error sending request", re.I)
 _BAD_KEY = re.compile(r"API key not valid|invalid[ _]api[ _]key|not logged in", re.I)
 
 
@@ -41,7 +42,7 @@ def classify(choice: Choice, status: int | None, detail: str, retry_after: float
         return ContextOverflow(cause, f"{larger}, or give maf less to read.")
     if _NO_TOOLS.search(detail):
         return ToolsUnsupported(cause, "Set `toolProtocol: fenced`.")
-    if status in (408, 409, 429) or (status or 0) >= 500:
+    if status in (408, 409, 429) or (status or 0) >= 500 or (status is None and _CONNECTION.search(detail)):
         return TransportError(cause, "Try again later.", retry_after)
     if status in (404, 410) or _NO_MODEL.search(detail):
         remedy = f"Run `ollama pull {choice.model}`, or name" if adapter.name == "ollama" else "Name"

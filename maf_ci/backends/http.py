@@ -64,7 +64,7 @@ class HttpBackend(ModelBackend, Generic[Client]):
         if error or not response.is_success:
             status = _status_of(error) if response.is_success else response.status_code
             detail = _described(error) if error else content.decode(errors="replace")
-            raise classify(self.choice, status, self._without_key(detail), retry_after(response.headers))
+            raise classify(self.choice, status, self.without_key(detail), retry_after(response.headers))
         if not isinstance(reply, dict):
             raise TransportError(f"{self.url} answered with something other than a JSON object.", "Check the base URL.")
         with self.reading():
@@ -102,7 +102,7 @@ class HttpBackend(ModelBackend, Generic[Client]):
         # Three clients on two HTTP libraries have no narrower class of errors in common.
         except Exception as error:
             if time.monotonic() < deadline:
-                reason = self._without_key(str(error.__cause__ or error)).rstrip(".")
+                reason = self.without_key(str(error.__cause__ or error)).rstrip(".")
                 raise TransportError(
                     f"{self.choice.adapter} cannot reach {self.url}: {reason}.",
                     "Check the address, and that the server is running.",
@@ -110,9 +110,6 @@ class HttpBackend(ModelBackend, Generic[Client]):
         if len(content) > MAX_REPLY_BYTES:
             raise BackendError(f"{self.url} sent over {MAX_REPLY_BYTES // 2**20} MiB.", "Check the base URL.")
         raise timed_out(self.choice, timeout)
-
-    def _without_key(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
 
 
 def _status_of(error: object) -> int:

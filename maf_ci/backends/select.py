@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from maf_ci.backends.catalog import ADAPTERS, Adapter, vendor_of_key, vendor_of_model
+from maf_ci.backends.catalog import ADAPTERS, SUBSCRIPTION_TOKEN_PREFIX, Adapter, vendor_of_key, vendor_of_model
 from maf_ci.config.backends import BackendSettings, Price, ToolProtocol
 from maf_ci.core.chat import Backend
 from maf_ci.core.errors import ConfigError
@@ -98,6 +98,8 @@ def _named_in(layer: BackendSettings) -> str:
 
 def _pick(model: str | None, base_url: str | None, api_key: str | None) -> tuple[Adapter, str]:
     issuer = vendor_of_key((api_key or "").strip())
+    if api_key and api_key.strip().startswith(SUBSCRIPTION_TOKEN_PREFIX):
+        return ADAPTERS["claude"], "the key is a Claude subscription's token"
     if base_url:
         return ADAPTERS[issuer if issuer in ADAPTERS else "openai"], "a base URL was given"
     if api_key:

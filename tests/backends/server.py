@@ -49,6 +49,8 @@ class ModelServer:
         prepared = None if callable(replies) else iter(replies)
         self.answer = replies if prepared is None else lambda _: next(prepared, _EXHAUSTED)
         self.requests = []
+        self.tunnels = []
+        """The hosts that clients asked for with this server as their proxy. All are refused."""
         self.closing = threading.Event()
         self._http = ThreadingHTTPServer((host, port), _Handler)
         self._http.model = self
@@ -94,6 +96,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             content = render(wire.Reply.of(reply, request, len(model.requests)), request)
         return self._send(status, content, reply.get("headers", {}))
+
+    def do_CONNECT(self):
+        self.server.model.tunnels.append(self.path)
+        self._send(403, "")
 
     def _send(self, status, content, headers=()):
         streamed = isinstance(content, wire.Events)

@@ -1,0 +1,89 @@
+"""Google's Gemini CLI."""
+
+import json
+import re
+from pathlib import Path
+
+from maf_ci.backends.agent_cli import Access, CliBackend, Invocation, Session, events_in, inherited
+from maf_ci.core.chat import Turn
+from maf_ci.workspace.process import Completed
+
+# Unlike GEMINI_CLI_TRUST_WORKSPACE, --skip-trust does not load the repository's settings.
+_ARGUMENTS = ("--output-format", "stream-json", "--skip-trust", "-e", "none", "--allowed-mcp-server-names", "none")
+_READING = ["read_file", "list_directory", "glob", "grep_search"]
+_TOOLS = {"none": [], "read": _READING, "edit": [*_READING, "write_file", "replace"]}
+
+
+class GeminiBackend(CliBackend):
+    def prepare(self, session: Session) -> Invocation:
+        folder = session.home / ".gemini"
+        folder.mkdir()
+        env = {"GEMINI_SYSTEM_MD": str(session.system_file), "GEMINI_CLI_NO_RELAUNCH": "1", "NO_BROWSER": "true"}
+        if self.choice.base_url:
+            env["GOOGLE_GEMINI_BASE_URL"] = self.choice.base_url
+        if self.key:
+            env["GEMINI_API_KEY"] = self.key
+        else:
+            for name in ("oauth_creds.json", "google_accounts.json"):
+                session.lend(Path.home() / ".gemini" / name, folder)
+            env.update(inherited("GOOGLE_CLOUD_PROJECT"))
+            if not session.logins:
+                raise self.failure("not logged in")
+        (folder / "settings.json").write_text(json.dumps(self._settings(session)))
+        arguments = [*_ARGUMENTS, f"--model={self.choice.model}"]
+        if session.access == "edit":
+            arguments += ["--approval-mode", "auto_edit"]
+        # `@path` sends any file under the working directory. A bare model's is empty, so its text can stay exact.
+        prompt = session.prompt if session.access == "none" else re.sub(r"(?<!\\)@", r"\\@", session.prompt)
+        return Invocation(arguments, prompt, env)
+
+    def decode(self, done: Completed, access: Access) -> Turn | None:
+        events = events_in(done)
+        result = next((event for event in events if event.get("type") == "result"), None)
+        if result is None:
+            return None
+        if "error" in result:
+            raise self.failure(result["error"]["message"], _status_of(done))
+        said: list[str] = []
+        for event in events:
+            if event.get("type") == "tool_use":
+                said.clear()
+            elif event.get("type") == "message" and event["role"] == "assistant":
+                said.append(event["content"])
+        problems = " ".join(event["message"] for event in events if event.get("type") == "error")
+        refused = result["status"] != "success" and re.search("safety|blocked|recitation", problems, re.I)
+        if result["status"] != "success" and not refused and "empty response" not in problems:
+            raise self.failure(problems, 500)
+        stats = result["stats"]
+        # Thinking is billed as output, and appears only in the total.
+        output = max(stats["output_tokens"], stats["total_tokens"] - stats["input_tokens"])
+        usage = self.usage(stats["input_tokens"], stats["cached"], output)
+        return Turn(text="".join(said), stop="refusal" if refused else "end", usage=usage)
+
+    def _settings(self, session: Session) -> dict[str, object]:
+        off = {"enabled": False}
+        return {
+            "security": {"auth": {"selectedType": "gemini-api-key" if self.key else "oauth-personal"}},
+            "tools": {"core": _TOOLS[session.access], "useRipgrep": False},
+            "hooksConfig": off,
+            "skills": off,
+            "telemetry": off,
+            "experimental": {"enableAgents": False},
+            "context": {"includeDirectoryTree": False, "memoryBoundaryMarkers": []},
+            "advanced": {"ignoreLocalEnv": True},
+            "privacy": {"usageStatisticsEnabled": False},
+            "model": {"requestTimeoutMs": int(session.request.timeout_seconds * 1000)},
+            "general": {
+                "enableAutoUpdate": False,
+                "enableAutoUpdateNotification": False,
+                "maxAttempts": 1 if session.access == "none" else 3,
+            },
+        }
+
+
+def _status_of(done: Completed) -> int | None:
+    """It exits with the HTTP status, of which one byte arrives."""
+    if "ModelNotFoundError" in done.output:
+        return 404
+    status = (done.exit_code or 0) + 256
+    return status if status >= 400 else None
