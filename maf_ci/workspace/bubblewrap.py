@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import stat
 from dataclasses import replace
 from pathlib import Path
 
 from maf_ci.core.events import Isolation
+from maf_ci.workspace.landlock import without_abstract_sockets
 from maf_ci.workspace.process import Job
 from maf_ci.workspace.view import View
 
@@ -41,4 +43,6 @@ class Bubblewrap:
                 argv += ["--symlink", str(target), str(link)]
                 made.append(link)
         argv += [part for path in masks if path not in _FRESH for part in ("--remount-ro", str(path))]
-        return replace(job, argv=[*argv, "--chdir", job.cwd, "--", *job.argv], cwd="/")
+        job = replace(job, argv=[*argv, "--chdir", job.cwd, "--", *job.argv], cwd="/")
+        # Those sockets belong to the network namespace. Landlock would strip a set-uid bwrap of its privilege.
+        return job if os.stat(argv[0]).st_mode & stat.S_ISUID else without_abstract_sockets(job)

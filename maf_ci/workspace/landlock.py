@@ -19,14 +19,14 @@ _MAKE_DEVICES = 1 << 6 | 1 << 11
 _REFER, _TRUNCATE, _CONNECT = 1 << 13, 1 << 14, 1 << 16
 _SINCE_ABI = {(1 << 13) - 1: 1, _REFER: 2, _TRUNCATE: 3, _CONNECT: 9}
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT
-_SIGNALS_AND_ABSTRACT_SOCKETS, _SCOPES_SINCE_ABI = 3, 6
+_ABSTRACT_SOCKETS, _SIGNALS, _SCOPES_SINCE_ABI = 1, 2, 6
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _USERS = ("maf-sandbox", "nobody")
 
 
 class Landlock:
     def __init__(self, in_place: bool) -> None:
-        self._abi = ctypes.CDLL(None).syscall(444, None, 0, 1) if sys.platform == "linux" else 0
+        self._abi = _abi()
         self._handled = sum(rights for rights, since in _SINCE_ABI.items() if self._abi >= since)
         # The first version refuses every rename from one folder to another, which ordinary suites do.
         self.available = bool(self._handled & _REFER)
@@ -54,8 +54,13 @@ class Landlock:
                 inside = [hole for hole in holes if hole.is_relative_to(top)] if access == "read" else []
                 for path in _around(top, inside):
                     rules.append((str(path), rights[access] & (self._handled if os.path.isdir(path) else _ON_FILES)))
-        scoped = _SIGNALS_AND_ABSTRACT_SOCKETS if self._abi >= _SCOPES_SINCE_ABI else 0
+        scoped = _SIGNALS | _ABSTRACT_SOCKETS if self._abi >= _SCOPES_SINCE_ABI else 0
         return replace(job, user=self.user, landlock=(self._handled, scoped, rules))
+
+
+def without_abstract_sockets(job: Job) -> Job:
+    """Cuts a job off from the host's abstract sockets, such as X11's, where the kernel can."""
+    return replace(job, landlock=(0, _ABSTRACT_SOCKETS, [])) if _abi() >= _SCOPES_SINCE_ABI else job
 
 
 def hand_over(folder: Path, user: tuple[int, int]) -> None:
@@ -67,6 +72,10 @@ def hand_over(folder: Path, user: tuple[int, int]) -> None:
                 found = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
                 if found.st_uid != user[0] and (found.st_nlink == 1 or stat.S_ISDIR(found.st_mode)):
                     os.chown(name, *user, dir_fd=descriptor, follow_symlinks=False)
+
+
+def _abi() -> int:
+    return int(ctypes.CDLL(None).syscall(444, None, 0, 1)) if sys.platform == "linux" else 0
 
 
 def _around(top: Path, holes: list[Path]) -> Iterator[Path]:

@@ -20,7 +20,7 @@ _SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 _PR_SET_SECUREBITS, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS, _PR_CAP_AMBIENT = 28, 36, 38, 47
 _CAP_DAC_READ_SEARCH, _CAP_SETPCAP = 2, 8
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_CENSUS_SECONDS = 0.2
+_CENSUS_SECONDS = 0.3
 
 
 def main(channel: int) -> int:
@@ -80,29 +80,31 @@ def _watch(child: int, channel: int, max_processes: int) -> int:
 def _kill_all(child: int) -> None:
     targets = [-child]
     while True:
-        for target in (*targets, *_descendants()):
+        for target in targets:
             try:  # noqa: SIM105 - contextlib is slow to import
                 os.kill(target, _SIGKILL)
             except OSError:
                 pass
-        targets = []
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
             return
-        time.sleep(0.002)
+        time.sleep(0.001)
+        targets = _descendants()
 
 
 def _descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc") if _LINUX else ()):
+        try:
+            with open(f"/proc/{name}/stat", "rb", buffering=0) as status:
+                children.setdefault(int(status.read().rpartition(b")")[2].split()[1]), []).append(int(name))
+        except (OSError, IndexError):
+            continue
     found = [os.getpid()]
     for process in found:
-        try:
-            for thread in os.listdir(f"/proc/{process}/task"):
-                with open(f"/proc/{process}/task/{thread}/children", "rb") as children:
-                    found.extend(map(int, children.read().split()))
-        except OSError:
-            continue
+        found += children.pop(process, [])
     return found[1:]
 
 

@@ -18,6 +18,7 @@ class RunDirectory:
         # The same for a resumed run, and short, since a socket's path may hold only about 100 bytes.
         self.path = parent / sha256(os.fsencode(f"{checkout}\0{run_id}"))[:10]
         guard = _lock(parent, wait=True)
+        leftovers = []
         try:
             leftovers = _claim_leftovers(parent)
             if self.path.exists():
@@ -27,9 +28,9 @@ class RunDirectory:
             self._held = _lock(self.path)
         finally:
             os.close(guard)
-        for folder, held in leftovers:
-            remove_tree(folder)
-            os.close(held)
+            for folder, held in leftovers:
+                remove_tree(folder)
+                os.close(held)
 
     def remove(self) -> None:
         if self._held >= 0:
@@ -39,16 +40,18 @@ class RunDirectory:
 
 
 def remove_tree(path: Path) -> None:
-    """Removes a folder even where a command made parts of it read-only, as Go's module cache is."""
+    """Removes a file, link or folder, even where a command made parts read-only, as Go's module cache is."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
     shutil.rmtree(path, ignore_errors=True)
-    if path.is_dir() and not path.is_symlink():
-        with contextlib.suppress(OSError):
-            path.chmod(0o700)
-            for folder, names, _ in os.walk(path):
-                for child in (Path(folder, name) for name in names):
-                    if not child.is_symlink():
-                        child.chmod(0o700)
-        shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        path.chmod(0o700)
+        for folder, names, _ in os.walk(path):
+            for child in (Path(folder, name) for name in names):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(path)
 
 
 def _parent() -> Path:

@@ -13,7 +13,8 @@ Access = Literal["hidden", "read", "write"]
 _PRIVATE_AREAS = ("/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/var/run", "/mnt", "/media", "/github")
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/var/lib/docker")
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
-_SECRET_PLACES = ("RUNNER_TEMP", "GITHUB_EVENT_PATH", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")
+_RUNNER_PLACES = ("RUNNER_TEMP", "RUNNER_WORKSPACE", "GITHUB_EVENT_PATH")
+_SECRET_PLACES = ("XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")
 
 
 @dataclass
@@ -58,12 +59,10 @@ class View:
 
 def private_places() -> Iterator[Path]:
     """Where people and runners keep credentials, and where other programs listen."""
-    yield from map(Path, (*_PRIVATE_AREAS, *_SYSTEM_SECRETS, Path.home(), tempfile.gettempdir()))
-    for name in (*_RUNNER_FILES, *_SECRET_PLACES):
+    yield from map(Path, (*_PRIVATE_AREAS, *_SYSTEM_SECRETS, os.path.expanduser("~"), tempfile.gettempdir()))
+    for name in (*_RUNNER_FILES, *_RUNNER_PLACES, *_SECRET_PLACES):
         if os.path.isabs(value := os.environ.get(name, "")):
             yield Path(value)
-    if os.path.isabs(runner_work := os.environ.get("RUNNER_WORKSPACE", "")):
-        yield Path(runner_work)
     yield from _sockets()
 
 

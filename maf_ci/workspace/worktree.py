@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from maf_ci.core.errors import GitError
 from maf_ci.workspace.checkout import GitPaths, apply_to_checkout, hide_state, personal_ignores, starting_commit
 from maf_ci.workspace.conversion import VERBATIM, Conversion
-from maf_ci.workspace.leftout import LeftOut
+from maf_ci.workspace.leftout import Inventory, LeftOut
 from maf_ci.workspace.populate import GITLINK, add_disposable_git, check_out, list_entries, make_git_dir
 from maf_ci.workspace.repo import Repo, join_paths, plain_environment, run_git, split_paths
 from maf_ci.workspace.rundir import RunDirectory, remove_tree
@@ -42,6 +42,7 @@ class Worktree:
         self._tree = self.start_tree
         self._kept: set[str] = set()
         self._left_out = LeftOut()
+        self._installed = Inventory(self.root, ())
         self._lock = threading.RLock()
 
         self.scratch.mkdir()
@@ -51,6 +52,9 @@ class Worktree:
         self._left_out.add(self._submodules)
         self._personal_ignores = personal_ignores(repo, self.git_paths)
         self._write_ignores()
+        if in_place:
+            # Or deleting a .gitignore would put the user's ignored files in a snapshot, for a restore to remove.
+            self._left_out.add(self._untracked("--ignored", "--directory"))
         for name in ("index", "start-index"):
             shutil.copy2(self._index, self._git_dir / name)
         attributes = any(path.endswith(".gitattributes") for path in self._files)
@@ -90,15 +94,9 @@ class Worktree:
         with self._lock:
             if (current := self.snapshot()) != tree:
                 changed = self._switch(current, tree)
-                # Putting a .gitignore back uncovers what it hid. In place, those may be the user's own files.
+                # Putting a .gitignore back uncovers what it hid.
                 if any(path.endswith(".gitignore") for path in changed):
-                    if self.in_place:
-                        self._left_out.add(self._untracked())
-                    else:
-                        self._switch(self.snapshot(), tree)
-            if not self.in_place:
-                for repository in self._untracked():
-                    remove_tree(self.root / repository)
+                    self._switch(self.snapshot(), tree)
 
     def exclude_untracked(self) -> None:
         """Disowns all that was written since the last snapshot: new files stay but are left out, edits are undone."""
@@ -106,6 +104,17 @@ class Worktree:
             self._left_out.add(self._untracked("--directory", "--no-empty-directory"))
             self._write_ignores()
             self.restore(self._tree)
+            if not self.in_place:
+                self._installed = Inventory(self.root, self._strays())
+
+    def scrub(self) -> None:
+        """Deletes what is in no snapshot and appeared since `exclude_untracked`, ignored files too. Not in place."""
+        if self.in_place:
+            return
+        with self._lock:
+            self._installed.remove_others(self._strays())
+            remove_tree(self.root / ".git")
+            add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._git_dir / "start-index")
 
     def keep(self, tree: str) -> None:
         """Protects a tree from git's garbage collection, so that a killed run can resume from it."""
@@ -186,6 +195,9 @@ class Worktree:
         """Without options, a name that ends in a slash is a nested repository."""
         listing = self._private("ls-files", "-z", "--others", "--exclude-standard", *options)
         return [path for path in split_paths(listing) if path not in self._left_out]
+
+    def _strays(self) -> list[str]:
+        return split_paths(self._private("ls-files", "-z", "--others", "--directory"))
 
     def _stage(self, paths: Sequence[str]) -> None:
         kinds = {path: self._kind(path) for path in paths}

@@ -1,0 +1,102 @@
+"""Deciding what of the host a run's commands may read and write."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from maf_ci.config.sandbox import SandboxSettings
+from maf_ci.core.errors import ConfigError
+from maf_ci.workspace import toolchains
+from maf_ci.workspace.view import View, private_places
+from maf_ci.workspace.worktree import Worktree
+
+_DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
+_TMP = Path("/tmp")
+
+
+class Exposure:
+    def __init__(
+        self,
+        tree: Worktree,
+        settings: SandboxSettings,
+        scratch: Sequence[Path],
+        hidden: Sequence[Path],
+        user: tuple[int, int] | None,
+    ) -> None:
+        self._checkout = checkout = tree.repo.root
+        self._files = tree.files()
+        self._hidden = tuple(hidden)
+        self._seen: set[Path] = set()
+        self._view = view = View(blank=tree.directory / "blank")
+        view.blank.touch()
+        git = tree.git_paths
+        readable, writable = (
+            [checkout / os.path.expanduser(entry) for entry in entries]
+            for entries in (settings.readable, settings.writable)
+        )
+        if missing := [path for path in writable if not path.exists()]:
+            raise ConfigError(f"sandbox.writable names {missing[0]}, which does not exist.", "Create it first.")
+
+        view.set("hidden", [*private_places(), checkout, git.common, git.own, tree.directory])
+        view.set("read", readable)
+        view.set("write", [tree.root, *scratch, *writable])
+        view.reveal([Path("/etc/resolv.conf"), *_object_stores(git.objects)])
+        if tree.in_place:
+            # Git must work for commands, but the clone's config may hold a token.
+            view.set("read", [checkout / ".git", checkout / ".maf", git.common, git.own])
+            view.set("hidden", [git.common / "config", *git.common.glob("modules/*/config")])
+        self.share(path for name in _DEPENDENCY_FOLDERS if (path := checkout / name).exists())
+        # A container's unused /tmp holds nothing to protect, and some suites name it outright.
+        if user and not tree.directory.is_relative_to(_TMP) and _holds_only_files_of(user[0], _TMP):
+            view.set("write", [_TMP])
+
+    def share(self, paths: Iterable[Path]) -> None:
+        self._view.reveal(filter(self._is_the_hosts, paths))
+
+    def view_for(self, search_path: str, program: str, readable: Iterable[Path]) -> View:
+        """The view for one command, which can also read the toolchains on its PATH and the program that it names."""
+        folders = {Path(entry) for entry in search_path.split(os.pathsep) if os.path.isabs(entry)}
+        named = [Path(program)] if os.path.isabs(program) else []
+        folders.update(path.parent for path in named if path.parent.name in ("bin", ".bin"))
+        for folder in filter(self._is_the_hosts, folders - self._seen):
+            self._seen.add(folder)
+            if self._is_the_hosts(folder.parent):
+                self.share(toolchains.installation(folder))
+        view = self._view.copy()
+        view.reveal(filter(self._is_the_hosts, [*readable, *named]))
+        view.set("hidden", self._hidden)
+        return view
+
+    def _is_the_hosts(self, path: Path) -> bool:
+        """False for what a command or a commit could have made, such as a `.venv` that is a link to `~/.ssh`.
+
+        That takes in the checkout's source, which an editable install names: checks must run the tree's copy.
+        """
+        path = Path(os.path.normpath(path))
+        if self._view.access(path) == "write":
+            return False
+        if not path.is_relative_to(self._checkout):
+            return True
+        files, folders = self._tracked
+        inside = path.relative_to(self._checkout)
+        return str(inside) not in folders and files.isdisjoint(map(str, (inside, *inside.parents)))
+
+    @cached_property
+    def _tracked(self) -> tuple[set[str], set[str]]:
+        parents = {file.rpartition("/")[0] for file in self._files}
+        return set(self._files), {str(above) for parent in parents for above in Path(parent, "_").parents}
+
+
+def _holds_only_files_of(uid: int, folder: Path) -> bool:
+    try:
+        return all(entry.lstat().st_uid == uid for entry in folder.iterdir())
+    except OSError:
+        return False
+
+
+def _object_stores(objects: Path) -> Iterator[Path]:
+    """The tree's `.git` borrows the checkout's objects, which may borrow others."""
+    yield objects
+    if (alternates := objects / "info" / "alternates").is_file():
+        yield from (objects / os.fsdecode(line) for line in alternates.read_bytes().splitlines() if line)
