@@ -13,6 +13,7 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
 BUILD_TYPE = "urn:maf-ci:run:v1"
+RUN_ID = r"^[A-Za-z0-9][\w.-]{0,99}$"
 
 # Blob ids and line numbers change under a rebase. A binary delta means nothing without its blob ids.
 _POSITIONS = re.compile(rb"^index \w+\.\.\w+\b(?!.*\nGIT binary patch$)|^@@ .*", re.MULTILINE)
@@ -62,7 +63,7 @@ class AttestedGate(Model):
 
 class Evidence(Model):
     version: Literal[1]
-    run_id: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    run_id: str = Field(pattern=RUN_ID)
     outcome: Outcome
     reason: str
     key_source: str

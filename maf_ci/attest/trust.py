@@ -14,6 +14,7 @@ from maf_ci.attest.keys import (
     user_signers,
 )
 from maf_ci.attest.objects import list_blobs, read_blobs
+from maf_ci.core.errors import ConfigError
 from maf_ci.workspace.repo import Repo
 
 
@@ -32,6 +33,14 @@ def local_keys(root: Path, explicit: Sequence[Path] = ()) -> list[Key]:
         return list(read_public_keys(paths))
     configured = configured_signer()
     return [signer.key for signer in ([configured] if configured else user_signers())]
+
+
+def root_of(directory: Path) -> Path:
+    """A bundle can be verified outside any repository."""
+    try:
+        return Repo.open(directory).root
+    except ConfigError:
+        return directory
 
 
 def shared_secret(secret: str | None = None) -> list[Key]:

@@ -1,0 +1,79 @@
+"""Markdown in which foreign text stays text: no markup, links, images, mentions, references or commands."""
+
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from maf_ci.core.text import ZERO_WIDTH_SPACE, inert_line, inert_log, one_line
+
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_MARKUP = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+# GitHub links bare addresses, and turns :words: into images.
+_AUTOLINK = re.compile(r":(?=//|[\w+-]+:)|\bwww(?=\.)|(?<=[^\W_])@(?=\w)", re.IGNORECASE)
+_CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
+_LIST_MARKER = re.compile(r"^(\d{1,9})(?=[.)](?: |$))")
+
+
+def text(foreign: str) -> str:
+    """One line."""
+    unlinked = _AUTOLINK.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", inert_line(foreign))
+    return _LIST_MARKER.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", unlinked)).translate(_ENTITIES)
+
+
+def prose(foreign: str) -> str:
+    """One line, which keeps the writer's `code spans` and no other markup."""
+    pieces = _CODE_SPAN.split(one_line(foreign))
+    parts = (_span(inert_line(piece)) if index % 2 else _keeping_spaces(piece) for index, piece in enumerate(pieces))
+    return "".join(parts)
+
+
+def paragraphs(foreign: str) -> str:
+    return "\n\n".join(prose(part) for part in re.split(r"\n\s*\n", inert_log(foreign)) if part.strip())
+
+
+def code(foreign: str) -> str:
+    return _span(inert_log(one_line(foreign)))
+
+
+def block(foreign: str, language: str = "") -> str:
+    return fence(_without_markers(inert_log(foreign)).rstrip("\n"), language)
+
+
+def fence(exact: str, language: str = "") -> str:
+    """A code block of exactly this text, as a suggestion needs."""
+    ticks = _ticks(exact, 3)
+    return f"{ticks}{language}\n{exact}\n{ticks}"
+
+
+def link(label: str, url: str) -> str:
+    """For an address that maf itself knows."""
+    if not url.startswith(("https://", "http://")):
+        return text(label)
+    return f"[{text(label)}]({quote(url, safe=':/?#=&%')})"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells come from `text` and `code`."""
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def _keeping_spaces(piece: str) -> str:
+    if not piece.strip():
+        return piece
+    return " " * piece.startswith(" ") + text(piece) + " " * piece.endswith(" ")
+
+
+def _span(content: str) -> str:
+    ticks = _ticks(content, 1)
+    padding = " " * ("`" in content)
+    return f"{ticks}{padding}{_without_markers(content)}{padding}{ticks}" if content else ""
+
+
+def _without_markers(content: str) -> str:
+    """maf finds its own comments by hidden markers, which quoted code must not imitate."""
+    return content.replace("<!--", f"<{ZERO_WIDTH_SPACE}!--")
+
+
+def _ticks(content: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", content))])
