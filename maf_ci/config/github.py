@@ -2,8 +2,16 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from maf_ci.core.model import Strict
+
+Delivery = Literal["push", "suggest", "pr"]
 
 
 class GithubSettings(Strict):
-    delivery: Literal["push", "suggest", "pr"] = "push"
+    delivery: Delivery = Field("push", description="Push the fix, suggest it in a review, or open a pull request.")
+    forks: bool = Field(False, description="Run the code of pull requests from forks, in the full sandbox.")
+    allowed_bots: tuple[str, ...] = Field((), description="Bots that may start a run, such as `renovate[bot]`.")
+    verified_commits: bool = Field(False, description="Commit through the API, so that GitHub signs the commit.")
+    ignore_checks: tuple[str, ...] = Field((), description="CI jobs, as globs, whose failure is not maf's to fix.")

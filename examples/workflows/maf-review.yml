@@ -1,0 +1,29 @@
+# Runs the security gate on every pull request. It executes none of the pull request's code.
+name: maf review
+
+on:
+  pull_request:
+
+permissions: {}
+
+jobs:
+  maf:
+    name: maf review
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    concurrency:
+      group: maf-review-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
+    permissions:
+      contents: read # fetch the change
+      pull-requests: write # post findings
+      statuses: write # set maf/review
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: maf-ci/maf-ci@v0.1.0 # zizmor: ignore[unpinned-uses] pin this to the release's commit
+        with:
+          command: review
+          # Forks and Dependabot get no secrets: there the scanners run without a model.
+          api-key: ${{ secrets.MAF_API_KEY }}

@@ -1,0 +1,227 @@
+"""The REST endpoints, with the rules that GitHub enforces and its schema leaves out."""
+
+import base64
+import re
+import subprocess
+
+from tests.github.fake.server import Reply, page, refuse, route
+from tests.support import git
+
+WRITE_THREAD = "pull-requests:write|issues:write"
+
+
+def checked_body(body):
+    if not body or len(body) > 65_536:
+        refuse(422, "Validation Failed", "Body is missing or too long (maximum is 65536 characters)")
+    return body
+
+
+def find(items, number):
+    return next((item for item in items if item["id"] == int(number)), None) or refuse(404, "Not Found")
+
+
+@route("GET", "/user")
+def user(hub, request):
+    return Reply(200, hub.bot) if hub.bot["type"] == "User" else refuse(403, "Resource not accessible by integration")
+
+
+@route("GET", "/repo")
+def repository(hub, request):
+    return Reply(200, hub.repository())
+
+
+@route("GET", "/repo/collaborators/([^/]+)/permission")
+def permission(hub, request, login):
+    role = hub.people.get(login) or refuse(404, f"{login} is not a user")
+    return Reply(200, {"permission": {"maintain": "write", "triage": "read"}.get(role, role), "role_name": role})
+
+
+@route("GET", "/repo/activity", "contents:read")
+def activity(hub, request):
+    if hub.activity is None:
+        refuse(404, "Not Found")
+    return page(hub, request, [entry for entry in reversed(hub.activity) if entry["ref"] == request.query["ref"]])
+
+
+@route("GET", r"/repo/pulls/(\d+)", "pull-requests:read|contents:read")
+def pull(hub, request, number):
+    return Reply(200, hub.pull(int(number))) if int(number) in hub.pulls else refuse(404, "Not Found")
+
+
+@route("GET", "/repo/pulls", "pull-requests:read")
+def pulls(hub, request):
+    found = [hub.pull(number) for number in hub.pulls]
+    return page(hub, request, [pull for pull in found if request.query.get("head") in (None, pull["head"]["label"])])
+
+
+@route("POST", "/repo/pulls", "pull-requests:write")
+def open_pull(hub, request):
+    asked = request.json
+    if not hub.may_open_pulls:
+        refuse(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if not hub.tip(asked["head"]) or not hub.tip(asked["base"]) or len(asked["title"]) > 256:
+        refuse(422, "Validation Failed", {"resource": "PullRequest", "code": "invalid"})
+    if any(pull["branch"] == asked["head"] for pull in hub.pulls.values()):
+        refuse(422, "Validation Failed", {"message": "A pull request already exists."})
+    number = hub.add_pull(asked["head"], base=asked["base"], title=asked["title"], body=checked_body(asked["body"]))
+    return Reply(201, hub.pull(number))
+
+
+@route("GET", "/repo/commits/([^/]+)/pulls", "pull-requests:read")
+def pulls_of_commit(hub, request, sha):
+    return page(hub, request, [hub.pull(number) for number, pull in hub.pulls.items() if pull.get("merged") == sha])
+
+
+@route("GET", r"/repo/issues/(\d+)/comments", "pull-requests:read|issues:read")
+def comments(hub, request, number):
+    return page(hub, request, [comment for comment in hub.comments if comment["number"] == int(number)])
+
+
+@route("POST", r"/repo/issues/(\d+)/comments", WRITE_THREAD)
+def add_comment(hub, request, number):
+    return Reply(201, hub.add_comment(int(number), checked_body(request.json.get("body")), hub.bot))
+
+
+@route("PATCH", r"/repo/issues/comments/(\d+)", WRITE_THREAD)
+def edit_comment(hub, request, number):
+    comment = find(hub.comments, number)
+    comment["body"] = checked_body(request.json.get("body"))
+    comment["history"].append(comment["body"])
+    return Reply(200, comment)
+
+
+@route("POST", r"/repo/(issues|pulls)/comments/(\d+)/reactions", WRITE_THREAD)
+def react(hub, request, kind, number):
+    reactions = find(hub.comments if kind == "issues" else hub.review_comments, number)["reacted"]
+    known = request.json["content"] in reactions
+    reactions += [] if known else [request.json["content"]]
+    return Reply(200 if known else 201, request.json)
+
+
+@route("GET", r"/repo/pulls/(\d+)/(reviews|comments)", "pull-requests:read")
+def reviews(hub, request, number, kind):
+    items = hub.reviews if kind == "reviews" else hub.review_comments
+    return page(hub, request, [item for item in items if item["number"] == int(number)])
+
+
+@route("POST", r"/repo/pulls/(\d+)/reviews", "pull-requests:write")
+def add_review(hub, request, number):
+    asked, pull = request.json, hub.pull(int(number))
+    commit = asked.get("commit_id", pull["head"]["sha"])
+    if asked.get("event") != "COMMENT":
+        refuse(422, "Unprocessable Entity", "The review would stay pending, or judge its author's own work")
+    if commit not in git(hub.bare, "rev-list", f"{pull['base']['sha']}..{pull['head']['sha']}").split():
+        refuse(422, "Unprocessable Entity", "The commit is not part of the pull request")
+    checked_body(asked.get("body"))
+    shown = hunks(hub, pull["base"]["sha"], commit)
+    for comment in asked.get("comments", []):
+        checked_body(comment.get("body"))
+        last, first = comment["line"], comment.get("start_line", comment["line"])
+        sides = {comment.get("side"), comment.get("start_side", "RIGHT")}
+        inside = any(first in hunk and last in hunk for hunk in shown.get(comment["path"], []))
+        if sides != {"RIGHT"} or not inside or ("start_line" in comment and first >= last):
+            refuse(422, "Unprocessable Entity", "Line could not be resolved")
+    common = {"number": int(number), "user": hub.bot, "commit_id": commit}
+    hub.reviews.append({"comments": [], **asked, **common, "id": hub.next_id()})
+    for comment in asked.get("comments", []):
+        hub.review_comments.append({**comment, **common, "id": hub.next_id(), "reacted": []})
+    return Reply(200, hub.reviews[-1])
+
+
+def hunks(hub, base, head):
+    """GitHub shows the first 3,000 files, follows renames, and shows nothing of a file that is too large."""
+    shown = {}
+    diff = git(hub.bare, "-c", "core.quotePath=false", "diff", "-M", f"{base}...{head}")
+    for section in re.split(r"(?m)^diff --git ", diff)[1:3001]:
+        if (path := re.search(r"(?m)^\+\+\+ b/(.*?)\t?$", section)) and section.count("\n") < 20_000:
+            found = re.findall(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@", section)
+            shown[path[1]] = [range(int(start), int(start) + int(count or 1)) for start, count in found]
+    return shown
+
+
+@route("POST", "/repo/statuses/([0-9a-f]{40})", "statuses:write")
+def add_status(hub, request, sha):
+    known = subprocess.run(["git", "cat-file", "-e", sha], cwd=hub.bare, capture_output=True).returncode == 0
+    if not known or len(request.json.get("description", "")) > 140:
+        refuse(422, "Validation Failed", "No commit found, or the description is too long")
+    hub.statuses.append({**request.json, "sha": sha, "id": hub.next_id()})
+    return Reply(201, hub.statuses[-1])
+
+
+@route("GET", "/repo/commits/([^/]+)/status", "statuses:read")
+def combined_status(hub, request, sha):
+    latest = {status["context"]: status for status in hub.statuses if status["sha"] == sha}
+    return page(hub, request, list(latest.values()), "statuses")
+
+
+@route("GET", "/repo/commits/([^/]+)/check-runs", "checks:read")
+def check_runs(hub, request, sha):
+    return page(hub, request, [job for job in hub.jobs if job["head_sha"] == sha], "check_runs")
+
+
+@route("GET", "/repo/actions/runs", "actions:read")
+def workflow_runs(hub, request):
+    runs = {
+        job["run_id"]: {"id": job["run_id"], "workflow_id": job["workflow_name"], "event": "pull_request"}
+        for job in reversed(hub.jobs)
+        if job["head_sha"] == request.query["head_sha"] and job["app"]["slug"] == "github-actions"
+    }
+    return page(hub, request, list(runs.values()), "workflow_runs")
+
+
+@route("GET", r"/repo/actions/runs/(\d+)/jobs", "actions:read")
+def jobs(hub, request, run):
+    return page(hub, request, [job for job in hub.jobs if job["run_id"] == int(run)], "jobs")
+
+
+@route("GET", r"/repo/actions/jobs/(\d+)/logs", "actions:read")
+def job_log(hub, request, number):
+    log = find(hub.jobs, number)["log"]
+    return refuse(410, "Gone") if log is None else hub.redirect(log.encode())
+
+
+@route("GET", "/repo/branches/(.+)", "contents:read")
+def branch(hub, request, name):
+    required = {"contexts": hub.required_checks.get(name, [])}
+    return Reply(200, {"name": name, "protection": {"required_status_checks": required}})
+
+
+@route("GET", "/repo/rules/branches/(.+)")
+def rules(hub, request, name):
+    checks = [{"context": context} for context in hub.ruleset_checks.get(name, [])]
+    return page(hub, request, [{"type": "required_status_checks", "parameters": {"required_status_checks": checks}}])
+
+
+def plumb(hub, *args, stdin=b""):
+    done = subprocess.run(["git", *args], cwd=hub.bare, input=stdin, capture_output=True)
+    return done.stdout.decode().strip() if done.returncode == 0 else refuse(422, done.stderr.decode())
+
+
+@route("POST", "/repo/git/blobs", "contents:write")
+def add_blob(hub, request):
+    return Reply(
+        201, {"sha": plumb(hub, "hash-object", "-w", "--stdin", stdin=base64.b64decode(request.json["content"]))}
+    )
+
+
+@route("POST", "/repo/git/trees", "contents:write")
+def add_tree(hub, request):
+    plumb(hub, "read-tree", request.json["base_tree"])
+    entries = [
+        f"{entry['mode'] if entry['sha'] else 0} {entry['sha'] or '0' * 40}\t{entry['path']}\0"
+        for entry in request.json["tree"]
+    ]
+    plumb(hub, "update-index", "-z", "--index-info", stdin="".join(entries).encode())
+    return Reply(201, {"sha": plumb(hub, "write-tree")})
+
+
+@route("POST", "/repo/git/commits", "contents:write")
+def add_commit(hub, request):
+    asked = request.json
+    parents = [part for parent in asked["parents"] for part in ("-p", parent)]
+    identity = ["-c", f"user.name={hub.bot['login']}", "-c", "user.email=noreply@github.com"]
+    sha = plumb(hub, *identity, "commit-tree", asked["tree"], *parents, stdin=asked["message"].encode())
+    # GitHub signs only for a bot that names no author or committer.
+    verified = hub.bot["type"] == "Bot" and not {"author", "committer"} & set(asked)
+    hub.verified_commits += [sha] if verified else []
+    return Reply(201, {"sha": sha, "verification": {"verified": verified}})
