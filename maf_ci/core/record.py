@@ -71,8 +71,12 @@ class RunRecord:
 
     @property
     def gates(self) -> list[ev.GateRan]:
-        """The last word of the gate on each subject."""
-        return list({gate.subject: gate for gate in self.all(ev.GateRan)}.values())
+        """The gate's last word on each subject. What it said of a discarded attempt does not count."""
+        gates = self.all(ev.GateRan)
+        if self.finished:
+            first_look = [gate for gate in gates if gate.subject == "pull-request"][:1]
+            gates = first_look + [gate for gate in gates if gate.tree == self.finished.tree]
+        return list({gate.subject: gate for gate in gates}.values())
 
     @property
     def findings(self) -> list[Finding]:

@@ -12,6 +12,7 @@ from maf_ci.core.plan import Plan
 from maf_ci.core.record import RunRecord
 from maf_ci.core.signals import CiFailure
 from maf_ci.core.verdicts import DELIVERABLE, ApprovalRequest, Outcome
+from maf_ci.engine.seams import Extensions
 
 if TYPE_CHECKING:
     from maf_ci.attest.keys import Signer
@@ -64,6 +65,7 @@ class RunRequest:
     """Puts a request to a person. Without it the run stops as `needs-approval`."""
     subscribers: Sequence[Callable[[BaseEvent], None]] = ()
     """Each gets every redacted event, in order, on a thread apart from the run."""
+    extensions: Extensions = field(default_factory=Extensions)
     backend: Backend | None = None
     """Answers for every role, in place of the configured adapters."""
     wrap_backend: Callable[[Backend], Backend] | None = None

@@ -1,0 +1,21 @@
+"""`maf fix`."""
+
+from typing import Any
+
+import click
+
+from maf_ci.cli.running import attend, run_flags
+
+
+@click.command()
+@click.argument("instruction", nargs=-1)
+@click.option("--base", metavar="REF", help="Leave alone what fails there too, and clear the change's findings.")
+@run_flags
+def command(instruction: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+    """Make the failing checks pass.
+
+    Autofixers run first, and a model only for what they leave. With an INSTRUCTION, a model plans the work.
+    """
+    from maf_ci.engine.run import execute
+
+    return attend(execute, as_json, command="fix", instruction=" ".join(instruction).strip(), **flags)

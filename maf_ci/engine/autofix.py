@@ -1,0 +1,40 @@
+"""The repository's own fixers, which cost no model call."""
+
+from functools import partial
+
+from maf_ci.core.events import AttemptFinished, CommandRan
+from maf_ci.core.signals import CheckResult
+from maf_ci.engine.changes import admit_changes
+from maf_ci.engine.proof import Proof
+from maf_ci.engine.state import Run
+
+
+def autofix(run: Run, proof: Proof) -> None:
+    start = run.tree
+    fixable = {spec.name for spec in run.commands.suite.specs if spec.fix}
+    tried: set[str] = set()
+    # One fixer's output can fail another's check, as a linter's does a formatter's.
+    while pending := [result for result in proof.failing if result.name in fixable - tried]:
+        for result in pending:
+            tried.add(result.name)
+            run.journal.once(f"autofix/{result.name}", partial(_run_fixer, run, result))
+        measured = proof.measure()
+    if run.tree != start and proof.worse(measured):
+        undone = AttemptFinished(
+            node="autofix", attempt=1, verdict="rolled-back", reason=proof.objection(measured), diff=run.diff(start)
+        )
+        run.journal.note("autofix/undone", undone)
+        run.journal.tree = start
+        proof.measure()
+    proof.model_start = run.tree
+
+
+def _run_fixer(run: Run, result: CheckResult) -> CommandRan:
+    before = run.tree
+    run.commands.install()
+    run.journal.distrust_disk()
+    command = run.commands.suite.autofix(result)
+    run.journal.checkpoint()
+    if denial := admit_changes(run, "", before):
+        run.journal.say(f"The fixer of {result.name} broke the policy. {denial.reason}", "warning")
+    return CommandRan(name=result.name, command=command or "", changed_files=tuple(run.changed_files(before)))

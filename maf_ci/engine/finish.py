@@ -1,0 +1,144 @@
+"""How every run ends: a verdict, a commit if it earned one, and an attestation."""
+
+import os
+import textwrap
+import traceback
+from dataclasses import asdict
+
+from maf_ci.attest.bundle import write_bundle
+from maf_ci.attest.keys import Signer
+from maf_ci.attest.notes import attach_note
+from maf_ci.core.errors import MafError
+from maf_ci.core.events import BaseEvent, ModelReplied, Prompted, RunFinished, ToolCalled
+from maf_ci.core.findings import Finding
+from maf_ci.core.ids import sha256
+from maf_ci.core.record import RunRecord
+from maf_ci.core.store import Store, write_atomically
+from maf_ci.core.text import inert_line, inert_prose
+from maf_ci.core.verdicts import DELIVERABLE
+from maf_ci.engine.flow import Ending, Flow, blocked_by
+from maf_ci.engine.proof import listed
+from maf_ci.engine.request import RunResult
+from maf_ci.engine.review import ReviewFailed
+from maf_ci.engine.state import Run
+from maf_ci.engine.stops import Halt, NeedsApproval, stop_signals
+from maf_ci.engine.transcript_file import transcript_of
+from maf_ci.security.redaction import Redactor
+from maf_ci.workspace.repo import BOT_EMAIL, BOT_NAME, RUN_TRAILER, Repo
+
+INTERRUPTED = 130
+_STATUS = {"fixed": 0, "done": 0, "no-change": 0, "error": 3}
+
+
+def run_to_the_end(run: Run, store: Store, signer: Signer) -> RunResult:
+    flow = Flow(run)
+    commit = None
+    status = None
+    try:
+        with stop_signals(interrupt=True):
+            try:
+                ending = flow.go()
+                if ending.outcome in DELIVERABLE and run.changed:
+                    commit = _commit(run, ending)
+            except Exception as stop:
+                ending, status = _cut_short(run, flow, stop)
+    except KeyboardInterrupt:
+        run.journal.log.shut_out_other_threads()
+        run.sandbox.cancel()
+        ending, status = (
+            Ending("error", f"Interrupted. `maf resume {run.started.run_id}` goes on from here."),
+            INTERRUPTED,
+        )
+        _scan_what_is_there(run, flow, "the run was interrupted")
+    if run.in_place:
+        run.journal.sync()
+    start = run.worktree.start_tree
+    resumable = _checkpoints(run) if ending.outcome in ("needs-approval", "error") else set()
+    for tree in sorted(resumable):
+        run.worktree.keep(tree)
+    finished = RunFinished(
+        **asdict(ending),
+        commit=commit,
+        branch=f"maf/{run.started.run_id}" if commit else None,
+        patch_sha256=sha256(run.repo.patch(start, run.tree)),
+        patch_withheld=any(
+            run.redactor.holds_secret(run.repo.diff(start, tree).encode()) for tree in {run.tree, *resumable} - {start}
+        ),
+        changed_files=tuple(run.changed_files()),
+    )
+    run.journal.log.append(finished, tree=run.tree)
+    return seal(run.repo, store, run.journal.log.record, signer, run.redactor, status)
+
+
+def seal(
+    repo: Repo, store: Store, record: RunRecord, signer: Signer, redactor: Redactor, status: int | None = None
+) -> RunResult:
+    """Writes all that derives from a finished log. The branch comes last, so it is never there unattested."""
+    finished, parent = record.finished, record.started.parent
+    assert finished is not None
+    write_atomically(store.transcript(record.run_id), transcript_of(record))
+    bundle = write_bundle(store, record, repo.patch(parent, finished.tree), signer)
+    if finished.commit:
+        attach_note(repo, finished.commit, bundle)
+        repo.git("update-ref", f"refs/heads/{finished.branch}", finished.commit)
+    diff = redactor.text(repo.diff(parent, finished.tree)) if finished.changed_files else ""
+    return RunResult(record, finished, bundle, diff, _STATUS.get(finished.outcome, 1) if status is None else status)
+
+
+def _cut_short(run: Run, flow: Flow, stop: Exception) -> tuple[Ending, int | None]:
+    """Whatever stopped the run, what it wrote still goes through the gate."""
+    if isinstance(stop, NeedsApproval):
+        ending, status = Ending("needs-approval", stop.request.reason), None
+    elif isinstance(stop, Halt):
+        ending, status = Ending("not-fixed", str(stop)), None
+    elif isinstance(stop, MafError):
+        ending, status = Ending("error", str(stop)), stop.exit_status
+    else:
+        trace = "".join(traceback.format_exception(stop)) if os.environ.get("MAF_DEBUG") else ""
+        cause = str(stop) if isinstance(stop, OSError) else f"Internal error: {stop!r}. Please report it."
+        ending, status = Ending("error", trace + cause), 3
+    if isinstance(stop, ReviewFailed):
+        blocking = _scan_what_is_there(run, flow, "it did not finish")
+    elif isinstance(stop, NeedsApproval) and not flow.judged:
+        blocking = _scan_what_is_there(run, flow, "it runs when the approved run goes on")
+    else:
+        try:
+            blocking = flow.gate()
+        except Exception as error:
+            blocking = _scan_what_is_there(run, flow, f"it did not finish: {error}")
+    if blocking:
+        return Ending("blocked", f"{blocked_by(blocking)} The run had stopped: {ending.reason}"), None
+    return ending, status
+
+
+def _scan_what_is_there(run: Run, flow: Flow, why_no_review: str) -> tuple[Finding, ...]:
+    try:
+        return flow.gate(why_no_review)
+    except Exception as error:
+        run.journal.say(f"The change was not scanned: {error}", "warning")
+        return ()
+
+
+def _checkpoints(run: Run) -> set[str]:
+    """The trees that a resumed run will need. Those between two tool calls it can do without."""
+    passing: tuple[type[BaseEvent], ...] = (ToolCalled, ModelReplied, Prompted)
+    events = run.journal.log.events
+    trees = {e.tree for e in events if not isinstance(e, passing) or (isinstance(e, ToolCalled) and e.approval)}
+    return {run.tree, *trees} - {"", run.worktree.start_tree}
+
+
+def _commit(run: Run, ending: Ending) -> str:
+    checks = list(dict.fromkeys(label.partition(": ")[0] for label in ending.fixed))
+    fallback = f"make {listed(checks, 3)} pass" if checks else "clear the security findings"
+    task = run.request.instruction or (run.request.plan.nodes[0].description if run.request.plan else "")
+    summary = textwrap.shorten(inert_line(run.redactor.text(task)), 64, placeholder="…").lstrip("…") or fallback
+    trailers = [f"{RUN_TRAILER}: {run.started.run_id}"]
+    if run.settings.commit.sign_off:
+        trailers.append(f"Signed-off-by: {BOT_NAME} <{BOT_EMAIL}>")
+    body = inert_prose(run.redactor.text(ending.explanation)[:2000]).strip()
+    subject = run.settings.commit.message.replace("{summary}", summary)
+    message = "\n\n".join(filter(None, (subject, body, "\n".join(trailers)))) + "\n"
+    commit = (run.request.make_commit or run.repo.commit)(run.tree, run.started.parent, message)
+    if run.repo.resolve(commit, "tree") != run.tree:
+        raise MafError(f"Commit {commit} does not hold the tree that was checked.", "Nothing was delivered.")
+    return commit

@@ -1,0 +1,76 @@
+"""The security gate in a run: the scanners, and the security role where a model wrote the change."""
+
+from typing import Literal
+
+from maf_ci.core.events import GateRan
+from maf_ci.core.findings import Finding
+from maf_ci.engine.proof import listed
+from maf_ci.engine.review import review
+from maf_ci.engine.state import Run
+from maf_ci.engine.threads import in_background
+from maf_ci.security.gate import Scan, scan_change
+from maf_ci.workspace.sandbox import Completed
+
+Subject = Literal["run", "pull-request"]
+_SCANNER_SECONDS = 600
+
+
+def examine(run: Run, subject: Subject, *, by_model: bool = False, no_review: str = "") -> GateRan:
+    """Gates the run's tree. `no_review` is the reason to leave the security role out."""
+    old = run.started.base if subject == "pull-request" else run.worktree.start_tree
+    tree = run.tree
+
+    def run_scanner(command: str) -> Completed:
+        run.journal.sync()
+        try:
+            return run.sandbox.run(command, timeout=_SCANNER_SECONDS)
+        finally:
+            run.journal.distrust_disk()
+
+    def scan() -> Scan:
+        return scan_change(
+            run.repo,
+            old,
+            tree,
+            run.settings.gate,
+            read_trusted=run.project.read,
+            by_model=by_model,
+            redactor=run.redactor,
+            run_command=run_scanner,
+        )
+
+    def work() -> GateRan:
+        # A plug-in scanner shares the work tree with the reviewer's tools; the built-in ones do not.
+        scanning = in_background(scan)
+        try:
+            if run.settings.gate.scanners:
+                scanning.result()
+            reviewed = None if no_review else review(run, old, subject)
+        except Exception:
+            scanning.exception()
+            raise
+        scanned = scanning.result()
+        skipped = {**scanned.skipped, **({"review": no_review} if no_review else {})}
+        if reviewed and reviewed.unread:
+            skipped["review of some files"] = f"binary, lock or denied files: {listed(reviewed.unread)}"
+        return GateRan(
+            subject=subject,
+            findings=(*scanned.findings, *(reviewed.findings if reviewed else ())),
+            threshold=run.settings.gate.threshold,
+            stages=(*scanned.stages, *(("review",) if reviewed else ())),
+            skipped=skipped,
+        )
+
+    return run.journal.once(f"gate/{subject}/{'scan' if no_review else 'review'}", work)
+
+
+def open_findings(run: Run) -> tuple[Finding, ...]:
+    """What blocks the pull request's change, with the run's on top of it."""
+    return examine(run, "pull-request", no_review="a fix is proved by a rescan, which only scanners repeat").blocking
+
+
+def describe_findings(findings: tuple[Finding, ...]) -> str:
+    return "\n".join(
+        f"- {one.severity} {one.category} at {one.place}: {one.rationale} {one.remediation}".rstrip()
+        for one in findings[:20]
+    )

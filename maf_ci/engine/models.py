@@ -1,0 +1,151 @@
+"""Every call to a model: the choice of backend, the budget, retries and the record."""
+
+import contextlib
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from maf_ci.backends.select import Choice, choose, open_backend
+from maf_ci.config.backends import BackendSettings
+from maf_ci.config.project import Project
+from maf_ci.core.chat import Backend, Message, ModelRequest, Turn, estimate_tokens
+from maf_ci.core.errors import ConfigError, MafError, TransportError
+from maf_ci.core.events import ModelReplied
+from maf_ci.engine.budget import Meter
+from maf_ci.engine.journal import Journal
+from maf_ci.engine.request import RunRequest
+from maf_ci.engine.threads import in_background
+
+_LONGEST_WAIT_SECONDS = 120
+
+
+def flags_of(request: RunRequest) -> BackendSettings:
+    script = str(request.script) if request.script else None
+    return BackendSettings(adapter=request.adapter, model=request.model, base_url=request.base_url, script=script)
+
+
+def tokens_in(message: Message) -> int:
+    return estimate_tokens(message.text) + sum(estimate_tokens(str(call.input)) for call in message.calls) + 4
+
+
+class Models:
+    def __init__(self, request: RunRequest, project: Project, journal: Journal) -> None:
+        self.meter = Meter(project.settings.budget)
+        self._request = request
+        self._project = project
+        self._journal = journal
+        script = project.settings.script
+        self._configured = project.settings.model_copy(update={"script": script and str(project.root / script)})
+        self._lock = threading.RLock()
+        self._opened: dict[Choice | None, Backend] = {}
+        self._by_role: dict[str, Backend] = {}
+        earlier = journal.log.record.all(ModelReplied)
+        self._replies = Counter(reply.role for reply in earlier)
+        for reply in earlier:
+            self.meter.charge(reply.turn.usage)
+
+    def backend(self, role: str) -> Backend:
+        """Opened on first use, so that a run that needs no model needs no key."""
+        with self._lock:
+            if role not in self._by_role:
+                choice = self._choose(role)
+                if choice and choice.picked:
+                    self._journal.say(choice.picked)
+                self._by_role[role] = self._checked(self._open(choice))
+            return self._by_role[role]
+
+    def open(self, settings: BackendSettings) -> Backend:
+        """A backend that is named apart from any role."""
+        return self._checked(self._open(choose(settings, self._configured, api_key=self._request.api_key)))
+
+    def summariser(self) -> Backend:
+        model = self._project.settings.lcm.model
+        choice = self._choose("summarizer")
+        return self._checked(self._open(replace(choice, model=model) if choice and model else choice))
+
+    def warm_up(self, role: str) -> None:
+        """Overlaps a client's slow import with the first check. Faults surface at the first real use."""
+
+        def warm() -> None:
+            with contextlib.suppress(MafError):
+                getattr(self._open(self._choose(role)), "warm", lambda: None)()
+
+        in_background(warm)
+
+    def ask(
+        self,
+        request: ModelRequest,
+        *,
+        node: str = "",
+        backend: Backend | None = None,
+        input_tokens: int | None = None,
+        closing: bool = False,
+        send: Callable[[ModelRequest], Turn] | None = None,
+    ) -> tuple[Turn, Turn]:
+        """Gives the turn as recorded, for the history, and as the model wrote it, for the tools."""
+        written: list[Turn] = []
+
+        def work() -> ModelReplied:
+            chosen = backend or self.backend(request.role)
+            size = input_tokens or estimate_tokens(request.system) + sum(map(tokens_in, request.messages))
+            with self._lock:
+                ordinal = self._replies[request.role]
+                self._replies[request.role] += 1
+            began = time.monotonic()
+            with self.meter.allowance(chosen.info, size, request.max_output_tokens, closing=closing) as granted:
+                sized = replace(request, ordinal=ordinal, max_output_tokens=granted)
+                turn = self._with_retries(send or chosen.complete, sized, closing)
+                self.meter.charge(turn.usage)
+            written.append(turn)
+            for warning in getattr(chosen, "warnings", ()):
+                self._journal.say(warning, "warning")
+            elapsed = round((time.monotonic() - began) * 1000)
+            return ModelReplied(node=node, role=request.role, backend=chosen.info, turn=turn, duration_ms=elapsed)
+
+        recorded = self._journal.once(request.step, work).turn
+        return recorded, written[0] if written else recorded
+
+    def _with_retries(self, send: Callable[[ModelRequest], Turn], request: ModelRequest, closing: bool) -> Turn:
+        retry = self._project.settings.dag.retry
+        tries = 0
+        while True:
+            timeout = min(request.timeout_seconds, self.meter.seconds_left(closing=closing))
+            try:
+                return send(replace(request, timeout_seconds=timeout))
+            except TransportError as error:
+                tries += 1
+                backoff_ms = retry.backoff_ms * retry.backoff_factor ** (tries - 1) + random.uniform(0, retry.jitter_ms)
+                wait = backoff_ms / 1000 if error.retry_after is None else error.retry_after
+                left = self.meter.seconds_left(closing=closing)
+                if tries >= retry.max_attempts or wait > min(_LONGEST_WAIT_SECONDS, left):
+                    raise
+                self._journal.say(f"{error.cause} Trying again in {wait:.1f} s.", "warning")
+                time.sleep(wait)
+
+    def _choose(self, name: str) -> Choice | None:
+        if self._request.backend:
+            return None
+        role = self._project.harness.roles.get(name)
+        own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url) if role else None
+        return choose(*filter(None, (flags_of(self._request), own, self._configured)), api_key=self._request.api_key)
+
+    def _open(self, choice: Choice | None) -> Backend:
+        with self._lock:
+            if choice not in self._opened:
+                backend = open_backend(choice, api_key=self._request.api_key) if choice else self._request.backend
+                assert backend is not None
+                self._opened[choice] = self._request.wrap_backend(backend) if self._request.wrap_backend else backend
+            return self._opened[choice]
+
+    def _checked(self, backend: Backend) -> Backend:
+        if self._project.settings.budget.max_cost_usd:
+            info = backend.info
+            if info.output_usd_per_mtok is None and not info.scripted:
+                raise ConfigError(
+                    f"budget.maxCostUsd is set, but the price of {info.model or info.adapter} is unknown.",
+                    "Remove it, and bound the run with budget.maxTokens.",
+                )
+        return backend

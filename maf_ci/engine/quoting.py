@@ -1,0 +1,31 @@
+"""Foreign text going into a prompt, and JSON coming out of a reply."""
+
+import json
+import re
+from typing import Any
+
+_MAX_CANDIDATES = 200
+
+
+def quoted(title: str, text: str) -> str:
+    """The fence is longer than any inside, so the text cannot close it."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text) or [""]))
+    return f"## {title}\n{fence}\n{text.rstrip()}\n{fence}"
+
+
+def objects_with(key: str, reply: str) -> list[dict[str, Any]]:
+    """The JSON objects in a reply that have this key, whatever prose or fences surround them."""
+    found = []
+    position = 0
+    for _ in range(_MAX_CANDIDATES):
+        start = re.compile(r'\{\s*"').search(reply, position)
+        if not start:
+            break
+        try:
+            value, position = json.JSONDecoder().raw_decode(reply, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+            continue
+        if key in value:
+            found.append(value)
+    return found

@@ -1,0 +1,64 @@
+"""The parts that one run's stations share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from maf_ci.config.project import Project
+from maf_ci.config.settings import Settings
+from maf_ci.core.events import RunStarted
+from maf_ci.engine.approvals import Approvals
+from maf_ci.engine.commands import Commands
+from maf_ci.engine.journal import Journal
+from maf_ci.engine.models import Models
+from maf_ci.engine.processors import Pipeline
+from maf_ci.engine.request import RunRequest
+from maf_ci.engine.seams import Extensions
+from maf_ci.policy.rules import Policy
+from maf_ci.security.redaction import Redactor
+from maf_ci.tools.base import Tool
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    request: RunRequest
+    started: RunStarted
+    project: Project
+    repo: Repo
+    worktree: Worktree
+    in_place: bool
+    sandbox: Sandbox
+    commands: Commands
+    policy: Policy
+    redactor: Redactor
+    journal: Journal
+    models: Models
+    approvals: Approvals
+    pipeline: Pipeline
+    tools: Mapping[str, Mapping[str, Tool]]
+    """By role, then by id."""
+    extensions: Extensions
+
+    @property
+    def settings(self) -> Settings:
+        return self.project.settings
+
+    @property
+    def tree(self) -> str:
+        return self.journal.tree
+
+    @property
+    def changed(self) -> bool:
+        return self.tree != self.worktree.start_tree
+
+    def changed_files(self, since: str = "") -> list[str]:
+        return [change.path for change in self.commands.changes(since or self.worktree.start_tree, self.tree)]
+
+    def diff(self, since: str = "", role: str = "") -> str:
+        """Redacted, and without the files that `role` may not read."""
+        paths = [path for path in self.changed_files(since) if not role or self.policy.readable(role, path)]
+        if not paths:
+            return ""
+        return self.redactor.text(self.repo.diff(since or self.worktree.start_tree, self.tree, paths))

@@ -1,0 +1,73 @@
+"""A run as it happens, one line for each event that a person would want to see."""
+
+from collections.abc import Iterator
+
+from maf_ci.core import events as ev
+from maf_ci.core.chat import ToolCall
+from maf_ci.core.text import counted, one_line, shorten
+from maf_ci.report.view import check_state, duration
+
+Line = tuple[str, str]
+"""A colour, or "", and the text."""
+
+_STAGES = {"before": "check", "rerun": "rerun", "base": "on the base", "targeted": "rerun", "after": "recheck"}
+_LISTED = 5
+
+
+def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
+    match event:
+        case ev.RunStarted():
+            yield "", f"Run {event.run_id} · harness {event.harness_id} · sandbox {event.isolation.mechanism}"
+        case ev.Notice():
+            yield ("yellow", f"! {event.text}") if event.level == "warning" else ("", event.text)
+        case ev.ChecksRan():
+            for result in event.results:
+                mark, colour = ("✓", "green") if result.passed else ("✗", "red")
+                state = f"{check_state(result)}, {duration(result.duration_ms / 1000)}"
+                yield colour, f"{mark} {_STAGES[event.stage]} {result.name}: {state}"
+                for failure in result.failures[:_LISTED] if event.stage in ("before", "after") else ():
+                    yield "", f"    {_brief(f'{failure.test_id or failure.file}: {failure.message}')}"
+        case ev.CommandRan():
+            yield "", f"· {event.command or event.name} changed {counted(len(event.changed_files), 'file')}"
+        case ev.Planned() if event.source != "failures":
+            for node in event.plan.nodes:
+                after = f" after {', '.join(node.dependencies)}" * bool(node.dependencies)
+                yield "", f"· plan {node.id} ({node.council or node.agent_role}){after}: {_brief(node.description)}"
+        case ev.NodeStarted():
+            again = f", attempt {event.attempt}" * (event.attempt > 1)
+            yield "cyan", f"▸ {event.node} ({event.role}{again}){'' if event.governed else ' UNGOVERNED'}"
+        case ev.ToolCalled():
+            yield _tool_line(event)
+        case ev.ApprovalDecided():
+            yield "yellow", f"· {event.request_id} {'approved' if event.approved else 'declined'} by {event.by}"
+        case ev.GateRan():
+            mark, colour = ("✗", "red") if event.blocking else ("✓", "green")
+            what = "the pull request's change" if event.subject == "pull-request" else "maf's change"
+            found = counted(len(event.findings), "finding")
+            yield colour, f"{mark} gate on {what}: {found} ({', '.join(event.stages)})"
+        case ev.AttemptFinished() if event.verdict != "accepted":
+            yield "yellow", f"  attempt {event.attempt} {event.verdict}: {_brief(event.reason)}"
+        case ev.StationReported():
+            yield "", f"  {event.station}: {event.summary}"
+        case ev.NodeFinished() if event.status == "skipped":
+            yield "yellow", f"· {event.node} skipped. {event.output}"
+
+
+def _tool_line(event: ev.ToolCalled) -> Line:
+    text = f"  {event.call.tool} {_subject(event.call, event.paths)}".rstrip()
+    if event.decision.verdict == "Deny":
+        return "red", f"{text} — denied ({event.decision.rule_id}): {_brief(event.decision.reason)}"
+    if event.decision.verdict == "Escalate" and not event.approval:
+        return "yellow", f"{text} — held for approval"
+    if not event.result.ok:
+        return "yellow", f"{text} — {_brief(event.result.output)}"
+    return "", text + " — a secret was redacted" * ("[REDACTED:" in event.result.output)
+
+
+def _subject(call: ToolCall, paths: tuple[str, ...]) -> str:
+    named = next((call.input[key] for key in ("pattern", "path", "filter", "name", "query") if call.input.get(key)), "")
+    return shorten(one_line(str(named) or " ".join(paths)), 80)
+
+
+def _brief(text: str) -> str:
+    return shorten(one_line(text[:1000]), 140)
