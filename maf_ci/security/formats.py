@@ -20,6 +20,7 @@ _UUID = f"{_HEX}{{8}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{12}}"
 _START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
 _ASSIGNED = r"""\\?["']?\]?[ \t]*(?::=|=>|[:=])[ \t]*\\?["']?"""
 _ARMOUR = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_NO_ARMOUR = "(?:-?[^-])"
 _KEY_LINE = f"{_BASE64}{{40,}}"
 
 
@@ -39,7 +40,7 @@ def _named(kind: str, name: str, body: str) -> Format:
 FORMATS = (
     Format(
         "private-key",
-        f"-----BEGIN{_ARMOUR}(?s:.){{0,160}}?{_KEY_LINE}(?:(?s:.){{1,60}}?{_KEY_LINE})*"
+        f"-----BEGIN{_ARMOUR}{_NO_ARMOUR}{{0,160}}?{_KEY_LINE}(?:{_NO_ARMOUR}{{1,60}}?{_KEY_LINE})*"
         f"(?:(?s:.){{0,120}}?-----END{_ARMOUR}|\\s*{_BASE64}*$)?",
         f"-----BEGIN{_ARMOUR}",
     ),

@@ -88,7 +88,7 @@ class Gate:
     def scan(self, batches: Iterable[Sequence[Edit]], run_command: "Callable[[str], Completed] | None" = None) -> Scan:
         plugged = self._run_plugins(run_command) if run_command else {}
         skipped = {} if run_command else {spec.name: _NO_CHECKOUT for spec in self.plugins}
-        findings = []
+        findings: list[Finding] = []
         for batch in batches:
             hits = defaultdict(list)
             for hit in self._hits(batch):
@@ -107,7 +107,7 @@ class Gate:
         return not self.only or stage.lower() in self.only
 
     def _run_plugins(self, run_command: "Callable[[str], Completed]") -> dict[str, list[Result]]:
-        results = defaultdict(list)
+        results: dict[str, list[Result]] = defaultdict(list)
         for spec in self.plugins:
             for path, found in run_plugin(spec, run_command, honour_suppressions=not self.by_model).items():
                 results[path] += found

@@ -68,7 +68,7 @@ class Redactor:
         if "[REDACTED:" not in text:
             return text
         data = _encode(original)
-        meanings = defaultdict(set, {marker: {marker} for marker in _MARKER.findall(original)})
+        meanings: dict[str, set[str]] = defaultdict(set, {mark: {mark} for mark in _MARKER.findall(original)})
         for start, end, kind in _line_by_line(data, self.find(data)):
             for tagged in (False, True):
                 meanings[_marker(kind, data[start:end], tagged=tagged)].add(_decode(data[start:end]))

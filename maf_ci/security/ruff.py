@@ -33,6 +33,9 @@ _RULES = {code: (severity, category) for severity, category, codes in _GROUPS fo
 _SHEBANG = re.compile(rb"#![^\n]*(?:python|uv run)")
 _CONSTANT_CODE = re.compile(rb"""\b(?:eval|exec)\((?:"[^"\\]*"|'[^'\\]*')[,)]""")
 
+# A project's own YAML loader usually extends the safe one, which ruff cannot see.
+_OWN_LOADER = re.compile(r"unsafe loader `(?!C?(?:Unsafe|Full)?Loader`)")
+
 
 def python_copy(source: Source) -> str | None:
     return ".py" if source.path.lower().endswith((".py", ".pyw")) or _SHEBANG.match(source.data) else None
@@ -57,6 +60,8 @@ def _parse(report: Any, _errors: str, sources: Sequence[Source]) -> Iterator[Hit
         column = item["location"]["column"] - 1
         if "seems safe" in item["message"] or _CONSTANT_CODE.match(source.lines[line - 1], column):
             severity = "low"
+        elif _OWN_LOADER.search(item["message"]):
+            severity = "medium"
         yield Hit(
             source=source,
             scanner="ruff",

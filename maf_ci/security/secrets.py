@@ -10,7 +10,7 @@ import re2
 from maf_ci.security.formats import FORMATS
 
 _PLACEHOLDER = re.compile(
-    rb"EXAMPLE|[xX]{12}|0{16}|(?i:your[_-]\w*(?:key|token)|placeholder|redacted)"
+    rb"EXAMPLE|[xX]{12}|0{16}|(?i:your[_-]\w{0,40}(?:key|token)|placeholder|redacted)"
     # The claims of the sample token in JWT tutorials.
     rb"|eyJzdWIiOiIxMjM0NTY3ODkwI"
 )

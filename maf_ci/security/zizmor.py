@@ -21,6 +21,9 @@ _EXPLOITABLE = (
     "unsound-contains",
 )
 
+# Only people who can already change the workflow choose these values.
+_SET_BY_MAINTAINERS = re.compile(rb"github\.(?:ref|ref_name|base_ref|event\.(?:inputs|release)\.[\w-]+)")
+
 
 def _copy_name(source: Source) -> str | None:
     if _WORKFLOW.search(source.path):
@@ -32,10 +35,10 @@ def _arguments() -> list[str]:
     return ["--offline", "--no-config", "--no-ignores", "--collect=all", "--no-exit-codes", "--format=json-v1"]
 
 
-def _severity(audit: str, rating: dict[str, str]) -> Severity:
+def _severity(audit: str, rating: dict[str, str], code: bytes) -> Severity:
     if rating["severity"] != "High" or rating["confidence"] == "Low" or audit.startswith("unpinned-"):
         return "low"
-    return "high" if audit in _EXPLOITABLE else "medium"
+    return "high" if audit in _EXPLOITABLE and not _SET_BY_MAINTAINERS.fullmatch(code.strip()) else "medium"
 
 
 def _parse(report: Any, errors: str, sources: Sequence[Source]) -> Iterator[Hit]:
@@ -45,12 +48,14 @@ def _parse(report: Any, errors: str, sources: Sequence[Source]) -> Iterator[Hit]
         primary = next(place for place in item["locations"] if place["symbolic"]["kind"] == "Primary")
         span = primary["concrete"]["location"]
         line = span["start_point"]["row"] + 1
+        source = original(sources, primary["symbolic"]["key"]["Local"]["verbatim_path"])
+        code = source.data[span["offset_span"]["start"] : span["offset_span"]["end"]]
         yield Hit(
-            source=original(sources, primary["symbolic"]["key"]["Local"]["verbatim_path"]),
+            source=source,
             scanner="zizmor",
             rule=item["ident"],
             category=item["ident"],
-            severity=_severity(item["ident"], item["determinations"]),
+            severity=_severity(item["ident"], item["determinations"], code),
             line=line,
             # A span that ends with its line ends in the first column of the next.
             last_line=max(line, span["end_point"]["row"] + bool(span["end_point"]["column"])),
