@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -32,9 +33,16 @@ class RunDirectory:
                 remove_tree(folder)
                 os.close(held)
 
-    def remove(self) -> None:
+    def remove(self, *, wait: bool = True) -> None:
         if self._held >= 0:
-            remove_tree(self.path)
+            if wait:
+                remove_tree(self.path)
+            else:
+                # rm inherits the lock. Whatever it cannot remove, the next run does.
+                doomed = _move_aside(self.path)
+                quiet = subprocess.DEVNULL
+                command = ["/bin/sh", "-c", '/bin/rm -rf "$0" &', str(doomed)]
+                subprocess.run(command, stdout=quiet, stderr=quiet, pass_fds=[self._held], cwd="/", env={})
             os.close(self._held)
             self._held = -1
 
@@ -70,8 +78,12 @@ def _claim_leftovers(parent: Path) -> list[tuple[Path, int]]:
     for folder in list(parent.iterdir()):
         with contextlib.suppress(OSError):
             held = _lock(folder)
-            claimed.append((folder.rename(parent / f"dead-{os.urandom(6).hex()}"), held))
+            claimed.append((_move_aside(folder), held))
     return claimed
+
+
+def _move_aside(folder: Path) -> Path:
+    return folder.rename(folder.with_name(f"dead-{os.urandom(6).hex()}"))
 
 
 def _lock(folder: Path, *, wait: bool = False) -> int:

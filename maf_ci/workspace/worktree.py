@@ -20,6 +20,8 @@ from maf_ci.workspace.rundir import RunDirectory, remove_tree
 __all__ = ["CHECKPOINTS", "Worktree", "apply_to_checkout", "hide_state", "starting_commit"]
 
 CHECKPOINTS = "refs/maf/checkpoints"
+# From here on, nobody should have to wait for the tree to be deleted.
+_MANY_FILES = 5000
 
 
 class Worktree:
@@ -75,7 +77,7 @@ class Worktree:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._run_directory.remove()
+        self._run_directory.remove(wait=self.in_place or len(self._files) < _MANY_FILES)
 
     def snapshot(self, paths: Sequence[str] | None = None) -> str:
         """The tree of the files as they are now. `paths` promises that only these changed."""
@@ -93,6 +95,7 @@ class Worktree:
         """Makes the files those of `tree`. What a snapshot leaves out stays."""
         with self._lock:
             if (current := self.snapshot()) != tree:
+                tree = self.repo.resolve(tree, "tree")
                 changed = self._switch(current, tree)
                 # Putting a .gitignore back uncovers what it hid.
                 if any(path.endswith(".gitignore") for path in changed):
@@ -214,13 +217,15 @@ class Worktree:
 
     def _switch(self, current: str, tree: str) -> list[str]:
         self._private("read-tree", "--reset", "-u", tree)
-        entries = list_entries(self._private("ls-files", "--stage", "-z"))
-        self._files = {path for path, (mode, _) in entries.items() if mode != GITLINK}
-        self._tree = self._private("write-tree").decode().strip()
-        changed = [change.path for change in self.repo.changes(current, tree)]
-        if converted := self._convertible([path for path in changed if path in self._files]):
+        self._tree = tree
+        changes = [change for change in self.repo.changes(current, tree) if change.path not in self._submodules]
+        written = [change.path for change in changes if change.status != "D"]
+        self._files.difference_update(change.path for change in changes)
+        self._files.update(written)
+        if converted := self._convertible(written):
+            entries = list_entries(self._private("ls-files", "--stage", "-z"))
             self._conversion.rewrite(self.root, {path: entries[path] for path in converted})
-        return changed
+        return [change.path for change in changes]
 
     def _convertible(self, paths: Sequence[str]) -> list[str]:
         return self._conversion.among([path for path in paths if not path.endswith(".gitattributes")])
