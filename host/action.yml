@@ -1,0 +1,99 @@
+name: maf-ci on the runner
+description: maf-ci without its container, so that checks use the toolchains that earlier steps installed.
+
+inputs:
+  command:
+    description: auto (from the event), fix, run, review, verify, doctor, goldens or evolve.
+    default: auto
+  github-token:
+    description: The only token that maf uses. An App's token lets maf's pushes start workflows.
+    default: ${{ github.token }}
+  signing-key:
+    description: A PEM private key from `maf keygen`, or an HMAC secret. Without it no gate can trust the run.
+  adapter:
+    description: The model's backend. Beats .maf/config.yaml.
+  model:
+    description: The model's name. Beats .maf/config.yaml.
+  base-url:
+    description: The address of the backend's API.
+  api-key:
+    description: The backend's key.
+  script:
+    description: The replies for the scripted adapter, as a path in the workspace.
+  harness:
+    description: A harness's id or sha, in place of the current one.
+  instruction:
+    description: The task, for a fix or run that no comment asked for.
+  pull-request:
+    description: The number of the pull request to work on, for an event that names none.
+  delivery:
+    description: push, suggest or pr. Beats `github.delivery` in .maf/config.yaml.
+
+outputs:
+  outcome:
+    description: fixed, done, no-change, not-fixed, blocked, needs-approval, error, skipped, passed or failed.
+    value: ${{ steps.maf.outputs.outcome }}
+  commit:
+    description: The commit that maf pushed. Empty when it pushed none.
+    value: ${{ steps.maf.outputs.commit }}
+  delivery:
+    description: How the change was delivered (push, pr or suggest). Empty when it was not.
+    value: ${{ steps.maf.outputs.delivery }}
+  pull-request:
+    description: The number of the pull request that maf opened.
+    value: ${{ steps.maf.outputs.pull-request }}
+  run-id:
+    description: The run's id.
+    value: ${{ steps.maf.outputs.run-id }}
+  approval-id:
+    description: The id for `/maf approve`, when the outcome is needs-approval.
+    value: ${{ steps.maf.outputs.approval-id }}
+  attestation:
+    description: The path of the signed bundle.
+    value: ${{ steps.maf.outputs.attestation }}
+  patch:
+    description: The path of the attested patch.
+    value: ${{ steps.maf.outputs.patch }}
+  predicate:
+    description: The attestation's SLSA provenance predicate, as JSON. Empty beyond 200,000 characters.
+    value: ${{ steps.maf.outputs.predicate }}
+  predicate-path:
+    description: The path of a file that holds the predicate, for actions/attest.
+    value: ${{ steps.maf.outputs.predicate-path }}
+  artifact:
+    description: The name of the artifact that holds the run's record.
+    value: ${{ steps.maf.outputs.artifact }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install maf
+      id: install
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/install"'
+    - name: Run maf
+      id: maf
+      shell: bash
+      env:
+        MAF_PROGRAM: ${{ steps.install.outputs.program }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
+        INPUT_ADAPTER: ${{ inputs.adapter }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_BASE_URL: ${{ inputs.base-url }}
+        INPUT_API_KEY: ${{ inputs.api-key }}
+        INPUT_SCRIPT: ${{ inputs.script }}
+        INPUT_HARNESS: ${{ inputs.harness }}
+        INPUT_INSTRUCTION: ${{ inputs.instruction }}
+        INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
+        INPUT_DELIVERY: ${{ inputs.delivery }}
+      run: exec "$MAF_PROGRAM" action
+    # The runner gives its artifact token to no `run` step, so here maf cannot upload the record itself.
+    - name: Upload the run's record
+      if: always() && steps.maf.outputs.artifact-path != ''
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+      with:
+        name: ${{ steps.maf.outputs.artifact }}
+        path: ${{ steps.maf.outputs.artifact-path }}
+        include-hidden-files: true
