@@ -43,6 +43,10 @@ $(BACKENDS)/smol/weights:
 e2e: $(READY)
 	tests/e2e/run $(BIN)/python -q
 
+.PHONY: schemas
+schemas: $(READY)
+	$(BIN)/python -m maf_ci.config.schemas schemas
+
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -e '.[dev]'

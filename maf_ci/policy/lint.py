@@ -41,7 +41,7 @@ def _remarks(rule: Rule, project: Project) -> Iterator[str]:
         for pattern in patterns:
             if remark := surprise(pattern, patterns):
                 yield f"`{pattern}` {remark}"
-            elif project.source.listing(pattern) if pattern.replace("/", "").isidentifier() else False:
+            elif (project.root / pattern[:200]).is_dir():
                 yield f"`{pattern}` is a folder, and matches no file in it; write `{pattern}/**`"
     if action.requires_approval is not None and action.requires_approval != (action.kind == "Escalate"):
         yield "`requiresApproval` has no effect: Escalate always asks, and Allow and Deny never do"

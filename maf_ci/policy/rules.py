@@ -28,7 +28,7 @@ class PolicyMemory(Protocol):
 
 
 class _Compiled:
-    def __init__(self, rule: Rule, *, fold: bool, gitignore: bool = False) -> None:
+    def __init__(self, rule: Rule, *, always_fold: bool = False, gitignore: bool = False) -> None:
         self.predicate, action = rule.predicate, rule.action
         self.tools = _folded(self.predicate.tool_id)
         if "fs.write" in self.tools:
@@ -44,13 +44,14 @@ class _Compiled:
         patterns = self.predicate.path_glob
         self._inside: list[Glob | IgnoreList] = [IgnoreList(patterns)] if gitignore else list(map(Glob, patterns))
         self._outside = [Glob(pattern) for pattern in self.predicate.allowed_path_globs]
-        self._fold = fold and not self.allows
+        self._always_fold = always_fold
         self.scoped = bool(self._inside or self._outside)
 
-    def covers(self, path: str | None) -> bool:
+    def covers(self, path: str | None, fold: bool) -> bool:
         if path is None:
             return not self.scoped
-        inside = not self._inside or any(glob.matches(path, fold=self._fold) for glob in self._inside)
+        fold = self._always_fold or (fold and not self.allows)
+        inside = not self._inside or any(glob.matches(path, fold=fold) for glob in self._inside)
         return inside and not any(glob.matches(path) for glob in self._outside)
 
 
@@ -69,12 +70,13 @@ class Policy:
         generated = list(map(generated_rule, project.settings.generate if generators is None else generators))
         own = sorted(project.policy.rules, key=lambda rule: -rule.priority)
         defaults = default_rules() if project.policy.include_defaults else []
-        folds = (project.root / ".GIT").exists()
+        ignores_case = (project.root / ".GIT").exists()
+        self._passes = (False, True) if ignores_case else (False,)
         try:
             # Someone will check the result out on a disk that ignores case, so the fixed rules always fold.
-            first = [_Compiled(rule, fold=True) for rule in fixed]
-            middle = [_Compiled(rule, fold=folds, gitignore=True) for rule in generated]
-            last = [_Compiled(rule, fold=folds) for rule in (*own, *defaults)]
+            first = [_Compiled(rule, always_fold=True) for rule in fixed]
+            middle = [_Compiled(rule, gitignore=True) for rule in generated]
+            last = [_Compiled(rule) for rule in (*own, *defaults)]
         except ValueError as error:
             raise ConfigError(f"{project.policy_name}: {error}.", "Simplify it.") from error
         self._for_maf, self._for_roles = [*first, *last], [*first, *middle, *last]
@@ -91,35 +93,40 @@ class Policy:
             return Decision(verdict="Deny", rule_id="builtin:unknown-role", reason=f"There is no role {role!r}.")
         implied = _implied(tool, level)
         if not paths:
-            return self._first_match(role, tool, None, implied & {"fs.write"})
+            return self._judge(role, tool, None, implied & {"fs.write"})
         # A folder is only searched, and `readable` then judges each file in it.
         decisions = (
-            self._first_match(role, tool, path, implied - {"fs.read"} if path.endswith("/") else implied)
-            for path in paths
+            self._judge(role, tool, path, implied - {"fs.read"} if path.endswith("/") else implied) for path in paths
         )
-        return max(decisions, key=lambda decision: _STRICTNESS[decision.verdict])
+        return _strictest(decisions)
 
     def decide_change(self, role: str, change: Change) -> Decision:
         """One changed file of a diff. Role "" is maf's own commands, which may write generated files."""
         tool = "fs.delete" if change.status == "D" else "fs.write"
         if role == _MAF:
-            return self._first_match(role, tool, change.path, {"fs.write"})
+            return self._judge(role, tool, change.path, {"fs.write"})
         return self.decide(role, tool, [change.path])
 
     def readable(self, role: str, path: str) -> bool:
         """Whether a file's content may be shown without asking, in a search, a diff or a prompt."""
-        return self._first_match(role, "fs.read", path, {"grep", "git.diff"}, scoped_only=True).verdict == "Allow"
+        return self._judge(role, "fs.read", path, {"grep", "git.diff"}, scoped=True).verdict == "Allow"
 
-    def _first_match(
-        self, role: str, tool: str, path: str | None, implied: set[str], *, scoped_only: bool = False
-    ) -> Decision:
-        """A rule on an implied tool can restrict the call, or lift that tool's later rules, but never allow it."""
+    def _judge(self, role: str, tool: str, path: str | None, implied: set[str], *, scoped: bool = False) -> Decision:
+        # Ignoring case can let an Escalate match ahead of a Deny, so the exact answer counts too.
+        return _strictest(self._match(role, tool, path, implied, scoped, fold) for fold in self._passes)
+
+    def _match(self, role: str, tool: str, path: str | None, implied: set[str], scoped: bool, fold: bool) -> Decision:
+        """The first rule on the tool decides, unless an earlier rule on an implied tool is stricter.
+
+        With `scoped`, an implied tool's rules count only if they name paths.
+        """
         names = self._names.get(role, frozenset())
+        found = []
         for rule in self._for_maf if role == _MAF else self._for_roles:
             direct = not rule.tools or tool in rule.tools
-            if not direct and (rule.tools.isdisjoint(implied) or (scoped_only and not rule.scoped)):
+            if not direct and (rule.tools.isdisjoint(implied) or (scoped and not rule.scoped)):
                 continue
-            if (rule.roles and rule.roles.isdisjoint(names)) or not rule.covers(path):
+            if (rule.roles and rule.roles.isdisjoint(names)) or not rule.covers(path, fold):
                 continue
             try:
                 if not self._remembers(rule, role, tool, path):
@@ -128,9 +135,11 @@ class Policy:
                 reason = f"The rule {rule.decision.rule_id} could not be evaluated: {error}"
                 return Decision(verdict="Deny", rule_id=rule.decision.rule_id, reason=reason)
             if direct or not rule.allows:
-                return rule.decision
+                found.append(rule.decision)
+            if direct:
+                break
             implied = implied - rule.tools
-        return self._unmatched
+        return _strictest(found) if found else self._unmatched
 
     def _remembers(self, rule: _Compiled, role: str, tool: str, path: str | None) -> bool:
         pattern, least = rule.predicate.memory_pattern, rule.predicate.min_failure_count
@@ -142,9 +151,11 @@ class Policy:
             return False
         if not pattern:
             return True
-        values = {"tool": tool, "toolId": tool, "role": role, "path": path or "", "runId": self._run_id}
-        used = re.findall(r"\$(\w+)", pattern.cypher)
-        return self._memory.matches(pattern.cypher, {name: values[name] for name in used if name in values})
+        values = {"tool": tool, "role": role, "path": path or "", "runId": self._run_id, "taskId": self._run_id}
+        # MAF 0.1 pasted values into the text, so its queries quote them.
+        query = re.sub(rf"""(['"])(\$(?:{"|".join(values)}))\1""", r"\2", pattern.cypher)
+        used = re.findall(r"\$(\w+)", query)
+        return self._memory.matches(query, {name: values[name] for name in used if name in values})
 
 
 def _implied(tool: str, level: str | None) -> set[str]:
@@ -153,6 +164,10 @@ def _implied(tool: str, level: str | None) -> set[str]:
         return {"fs.read"} if level == "read" else {"fs.read", "fs.write"}
     reads = tool in (*CONTENT_READERS, "fs.edit", "patch.apply")
     return {name for name, holds in (("fs.read", reads), ("fs.write", tool in FILE_WRITERS)) if holds}
+
+
+def _strictest(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=lambda decision: _STRICTNESS[decision.verdict])
 
 
 def _folded(names: Iterable[str]) -> frozenset[str]:

@@ -43,6 +43,11 @@ class ToolContext:
         """The work tree, with its own symbolic links resolved."""
         return Path(os.path.realpath(self.worktree.root))
 
+    def require_readable(self, path: str) -> None:
+        """For a change that depends on the file's content, and so could reveal it."""
+        if not self.readable(path):
+            raise Refused(f"The policy withholds the content of {path}, so it cannot be edited.")
+
     def refuse_ignored(self, paths: Sequence[str]) -> None:
         # The policy's refusal of these two folders says more.
         candidates = [path for path in paths if not path.startswith(".maf/") and ".git" not in path.split("/")]

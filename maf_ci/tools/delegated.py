@@ -31,6 +31,8 @@ def generate(context: ToolContext, name: str) -> ToolResult:
 
 
 @tool("lcm.expand", level="read")
-def expand(context: ToolContext, query: Annotated[str, Field(max_length=2000)]) -> str:
+def expand(context: ToolContext, summary_id: str = "", query: Annotated[str, Field(max_length=2000)] = "") -> str:
     """Bring back earlier messages that were summarised, by a summary's id or by words that they hold."""
-    return context.expand(query)
+    if not (summary_id or query).strip():
+        raise BadInput("Give `summaryId` or `query`.")
+    return context.expand(summary_id or query)

@@ -90,6 +90,7 @@ def _patched(
         data, facts = read_bytes(context.root, name), status(context.root, name)
         if data is None or facts is None:
             continue
+        context.require_readable(name)
         if not is_binary(data):
             texts[name] = TextFile(data, context.redactor)
             data = texts[name].view.encode()

@@ -21,20 +21,20 @@ _MATCH_CHARS = 300
 def read(
     context: ToolContext,
     path: str,
-    offset: Annotated[NonNegativeInt, Field(description="The first line, counted from 1.")] = 1,
+    offset: Annotated[NonNegativeInt, Field(description="The number of lines to skip.")] = 0,
     limit: Annotated[PositiveInt, Field(description="The number of lines.")] = 2000,
 ) -> str:
     """Read a text file. Paths are relative to the repository's root."""
     text = TextFile.open(context.root, path, context.redactor).view
-    if offset <= 1 and len(text) <= _PAGE_CHARS and text.count("\n") < limit:
+    if not offset and len(text) <= _PAGE_CHARS and text.count("\n") < limit:
         return text
-    lines, first = split_lines(text), max(offset, 1) - 1
+    lines, first = split_lines(text), offset
     if first >= len(lines):
         raise BadInput(f"{path} has only {len(lines)} lines.")
     end, size = first + 1, len(lines[first])
     while end < min(len(lines), first + limit) and (size := size + len(lines[end])) <= _PAGE_CHARS:
         end += 1
-    more = f"[Lines {first + 1}-{end} of {len(lines)}. Read on with offset {end + 1}.]" if end < len(lines) else ""
+    more = f"[Lines {first + 1}-{end} of {len(lines)}. Read on with offset {end}.]" if end < len(lines) else ""
     return "".join(lines[first:end]) + more
 
 

@@ -32,6 +32,7 @@ def write(context: ToolContext, path: str, content: Content, create_dirs: bool =
 @tool("fs.edit", paths=["path"])
 def edit(context: ToolContext, path: str, old: Content, new: Content) -> str:
     """Replace the text `old` with `new`. `old` must occur exactly once in the file, whitespace included."""
+    context.require_readable(path)
     file = TextFile.open(context.root, path, context.redactor)
     view = file.view
     old, new = (text.replace("\r\n", "\n").removeprefix("\ufeff") for text in (old, new))
