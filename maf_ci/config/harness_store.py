@@ -1,6 +1,8 @@
 """`.maf/harnesses/`: one file for each sha, `index.json` for ids, and `CURRENT`."""
 
+import fcntl
 import json
+import os
 import re
 from pathlib import Path
 
@@ -70,14 +72,16 @@ class HarnessStore:
         return self.get(sha) if sha in files else minted
 
     def save(self, harness: Harness) -> Path:
-        from filelock import FileLock
-
         path = self._folder / f"{harness.sha}.yaml"
         write_atomically(path, harness.as_bytes())
-        # The lock lies among the runs, which git does not see.
-        with FileLock(self._folder.parent / "runs" / "harnesses.lock"):
+        # Locking the folder itself leaves no lock file for git to see.
+        lock = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             index = {**self.index(), harness.id: harness.sha}
             write_atomically(self._folder / "index.json", (json.dumps(index, indent=2) + "\n").encode())
+        finally:
+            os.close(lock)
         return path
 
     def set_current(self, harness: Harness | None) -> None:

@@ -11,6 +11,7 @@ from maf_ci.tools.paths import read_bytes
 _BOM = "\ufeff"
 _UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
+_MARKER = re.compile(r"\[REDACTED:[a-z0-9#-]+\]")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -34,6 +35,7 @@ class TextFile:
         self._plain = self._text.replace("\r\n", "\n")
         # Redaction keeps each line in its place, and needs the whole file to recognise a key's later lines.
         view = redactor.text(self._plain)
+        self._has_secrets = view != self._plain
         self.view = view if view.isascii() else _UNDECODED.sub(_UNKNOWN, view)
 
     @classmethod
@@ -59,7 +61,25 @@ class TextFile:
             end -= 1
             new.pop()
         middle = self._carry(real[first:end], seen[first:end], new[start:])
-        return "".join([self._bom, *real[:first], *middle, *real[end:]]).encode(errors="surrogateescape")
+        text = "".join([self._bom, *real[:first], *middle, *real[end:]])
+        return self._still_hidden(text, "".join([*seen[:first], *new[start:], *seen[end:]]))
+
+    def replaced(self, text: str) -> bytes:
+        """The bytes of `text` as it is spelt, line ends included, with this file's secrets for its markers."""
+        return self._still_hidden(self._with_secrets(text), text.removeprefix(_BOM).replace("\r\n", "\n"))
+
+    def _still_hidden(self, text: str, view: str) -> bytes:
+        """Some secrets are known by what surrounds them, so a change to that could put one in plain sight."""
+        data = text.encode(errors="surrogateescape")
+        if self._has_secrets:
+            after = TextFile(data, self._redactor).view
+            for meant, shown in zip(split_lines(view), split_lines(after), strict=False):
+                if _MARKER.search(meant) and _MARKER.split(meant.rstrip()) != _MARKER.split(shown.rstrip()):
+                    raise BadInput(
+                        f"After this change a secret would no longer be recognised as one: {meant.strip()[:200]}",
+                        "Leave the text around it as it is, or remove the secret.",
+                    )
+        return data
 
     def _carry(self, real: list[str], seen: list[str], new: list[str]) -> list[str]:
         sources: dict[str, deque[str]] = defaultdict(deque)
@@ -89,9 +109,9 @@ class TextFile:
         try:
             return self._redactor.restore(typed, dropped)
         except ValueError:
-            return self.with_secrets(typed)
+            return self._with_secrets(typed)
 
-    def with_secrets(self, text: str) -> str:
+    def _with_secrets(self, text: str) -> str:
         try:
             return self._redactor.restore(text, self._plain)
         except ValueError as error:

@@ -24,7 +24,7 @@ def write(context: ToolContext, path: str, content: Content, create_dirs: bool =
     # A marker must not carry a secret out of a file that the role cannot read.
     file = TextFile(b"" if is_binary(before) or not context.readable(path) else before, context.redactor)
     spelt_out = "\r\n" in content or content.startswith("\ufeff")
-    data = file.with_secrets(content).encode(errors="surrogateescape") if spelt_out else file.rewritten(content)
+    data = file.replaced(content) if spelt_out else file.rewritten(content)
     write_bytes(context.root, path, data, create_folders=create_dirs)
     return f"Wrote {path}."
 
