@@ -40,6 +40,17 @@ $(BACKENDS)/smol/weights:
 		tokenizer.json tokenizer_config.json special_tokens_map.json
 	mv $@.partial $@
 
+STACKS := .cache/stacks
+# The conda-forge programs that tests marked `stacks` need.
+STACK_PROGRAMS := cosign
+
+test-stacks: $(READY) $(STACKS)/.ready
+	PATH="$(abspath $(STACKS))/bin:$$PATH" $(BIN)/pytest -q -m stacks
+
+$(STACKS)/.ready: Makefile
+	micromamba create -q -y -p $(abspath $(STACKS)) -c conda-forge $(STACK_PROGRAMS)
+	touch $@
+
 e2e: $(READY)
 	tests/e2e/run $(BIN)/python -q
 
