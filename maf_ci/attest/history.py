@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from maf_ci.attest.evidence import change_digest
 from maf_ci.core.errors import ConfigError, GitError
-from maf_ci.workspace.repo import BOT_EMAIL, BOT_NAME, RUN_TRAILER, Repo
+from maf_ci.workspace.repo import BOT_NAME, RUN_TRAILER, Repo
 
 # Anywhere in the message: a squash indents the trailers, or buries them in its body.
 _TRAILER = re.compile(rf"^[ \t]*{RUN_TRAILER}[ \t]*:[ \t]*(\S*)", re.IGNORECASE | re.MULTILINE)
-_FORMAT = "%H%n%T%n%P%n%an%n%cn%n%ae%n%ce%n%B"
+_FORMAT = "%H%n%T%n%P%n%an%n%cn%n%B"
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,13 @@ def merged_tree(repo: Repo, one: str, other: str) -> str | None:
 
 
 def _parse(entry: str) -> Commit:
-    sha, tree, parents, *identities, message = entry.split("\n", 7)
+    sha, tree, parents, *names, message = entry.split("\n", 5)
     return Commit(
         sha=sha,
         tree=tree,
         parents=tuple(parents.split()),
         subject=message.partition("\n")[0],
         run_ids=tuple(dict.fromkeys(_TRAILER.findall(message))),
-        by_bot=any(identity.casefold() in (BOT_NAME, BOT_EMAIL) for identity in identities),
+        # By name alone: other workflows commit under the bot's address.
+        by_bot=any(name.casefold() == BOT_NAME for name in names),
     )

@@ -1,6 +1,6 @@
 """The merge gate: every commit that claims to be maf's must prove it. Nothing under test is run or believed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -98,14 +98,14 @@ class _Gate:
                 status: Status = "unverified" if failures else "verified"
                 return CommitVerdict(commit, status, failures, attestation.evidence.scripted)
             others.append(attestation)
-        if squashes and (squashed := self._as_squash(commit, others)):
+        rebased = next((other for other in others if self._is_rebase(commit, other.evidence)), None)
+        if squashes and (squashed := self._as_squash(commit, others, rebased is not None)):
             return squashed
-        for other in others:
-            if self._is_rebase(commit, other.evidence):
-                failures = tuple(unmet(other, self.rules, self.repository))
-                refused = () if self.rules.allow_rebase else (_REBASED,)
-                return CommitVerdict(commit, "rebased", failures + refused, other.evidence.scripted)
-            problems.append(_mismatch(commit, other.evidence))
+        if rebased:
+            refused = () if self.rules.allow_rebase else (_REBASED,)
+            failures = (*unmet(rebased, self.rules, self.repository), *refused)
+            return CommitVerdict(commit, "rebased", failures, rebased.evidence.scripted)
+        problems += [_mismatch(commit, other.evidence) for other in others]
         if commit.claims_maf:
             return CommitVerdict(commit, "unverified", tuple(dict.fromkeys(problems)) or (_NO_BUNDLE,))
         if self._is_plain_merge(commit):
@@ -128,38 +128,37 @@ class _Gate:
             and (named_here or history.is_here(self.repo, evidence.parent))
         )
 
-    def _as_squash(self, commit: Commit, others: Sequence[Attestation]) -> CommitVerdict | None:
+    def _as_squash(self, commit: Commit, others: Sequence[Attestation], like_a_rebase: bool) -> CommitVerdict | None:
         if len(commit.parents) != 1:
             return None
         parent = commit.parents[0]
-        for head, at_least in self._possible_heads(commit, others):
+        named = self.original_head(commit.sha) if self.original_head else None
+        guessed = (other.evidence.commit for other in reversed(others) if other.evidence.commit)
+        heads = [self.repo.resolve(named)] if named else [head for head in guessed if history.is_here(self.repo, head)]
+        for head in heads:
             originals = history.commits_between(self.repo, parent, head)
-            covered = {run_id for original in originals for run_id in original.run_ids}
+            several = sum(len(original.parents) == 1 for original in originals) > 1
             if (
-                len(originals) >= at_least
-                and covered.issuperset(commit.run_ids)
+                # One commit's change out of several is a rebase, and a squash of one takes the host's word.
+                (not like_a_rebase if several else named)
+                and originals
+                and commit not in originals
+                and {run_id for original in originals for run_id in original.run_ids}.issuperset(commit.run_ids)
                 and (not commit.by_bot or any(original.claims_maf for original in originals))
                 and history.merged_tree(self.repo, parent, head) == commit.tree
             ):
-                inner = RangeVerdict(self.judge_all(originals, squashes=False))
-                problems = tuple(
-                    Problem(found.condition, f"Original commit {each.commit.sha[:12]}: {found.cause}", found.remedy)
-                    for each in inner.commits
-                    for found in each.problems
-                )
-                scripted = any(each.scripted for each in inner.commits)
-                return CommitVerdict(commit, "squashed", problems, scripted, inner.unattested)
+                return _squashed(commit, RangeVerdict(self.judge_all(originals, squashes=False)))
         return None
 
-    def _possible_heads(self, commit: Commit, others: Sequence[Attestation]) -> Iterator[tuple[str, int]]:
-        """Each head, with how many original commits it takes: unless the host says so, one alone is no squash."""
-        if self.original_head and (head := self.original_head(commit.sha)):
-            head = self.repo.resolve(head)
-            if head != commit.sha:
-                yield head, 1
-        for other in reversed(others):
-            if other.evidence.commit and history.is_here(self.repo, other.evidence.commit):
-                yield other.evidence.commit, 2
+
+def _squashed(commit: Commit, originals: RangeVerdict) -> CommitVerdict:
+    problems = tuple(
+        Problem(found.condition, f"Original commit {each.commit.sha[:12]}: {found.cause}", found.remedy)
+        for each in originals.commits
+        for found in each.problems
+    )
+    scripted = any(each.scripted for each in originals.commits)
+    return CommitVerdict(commit, "squashed", problems, scripted, originals.unattested)
 
 
 def _mismatch(commit: Commit, evidence: Evidence) -> Problem:

@@ -12,6 +12,8 @@ _MARKUP = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _AUTOLINK = re.compile(r":(?=//|[\w+-]+:)|\bwww(?=\.)|(?<=[^\W_])@(?=\w)", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]{1,200})`(?!`)")
 _LIST_MARKER = re.compile(r"^(\d{1,9})(?=[.)](?: |$))")
+# GitHub counts a delimiter's backticks only so far, so a longer run could end a code span or block.
+_MANY_TICKS = re.compile("`{64}(?=`)")
 
 
 def text(foreign: str) -> str:
@@ -40,7 +42,8 @@ def block(foreign: str, language: str = "") -> str:
 
 
 def fence(exact: str, language: str = "") -> str:
-    """A code block of exactly this text, as a suggestion needs."""
+    """A code block of exactly this text, as a suggestion needs, up to 64 backticks in a row."""
+    exact = _MANY_TICKS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", exact)
     ticks = _ticks(exact, 3)
     return f"{ticks}{language}\n{exact}\n{ticks}"
 
@@ -65,6 +68,7 @@ def _keeping_spaces(piece: str) -> str:
 
 
 def _span(content: str) -> str:
+    content = _MANY_TICKS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", content)
     ticks = _ticks(content, 1)
     padding = " " * ("`" in content)
     return f"{ticks}{padding}{_without_markers(content)}{padding}{ticks}" if content else ""

@@ -39,7 +39,9 @@ def tool_call(tool, verdict="Allow", path="calc.py", output="ok", reason=""):
     )
 
 
-def make_record(*, parent="a" * 40, tree="b" * 40, started=(), finished=(), after=(GREEN,), extra=(), model=MODEL):
+def make_record(
+    *, parent="a" * 40, tree="b" * 40, started=(), finished=(), before=(RED,), after=(GREEN,), extra=(), model=MODEL
+):
     start = {
         "run_id": new_run_id(),
         "command": "fix",
@@ -63,7 +65,7 @@ def make_record(*, parent="a" * 40, tree="b" * 40, started=(), finished=(), afte
     plan = Plan(nodes=(PlanNode(id="fix", description="Fix the tests", agent_role="coder"),))
     events = [
         ev.RunStarted(**{**start, **dict(started)}),
-        ev.ChecksRan(stage="before", results=(RED,), tree="0" * 40),
+        ev.ChecksRan(stage="before", results=before, tree="0" * 40),
         ev.Planned(plan=plan, source="failures"),
         ev.NodeStarted(node="fix", role="coder"),
         ev.ContextCompiled(node="fix", text="the private brief", digest="4" * 64),

@@ -1,3 +1,5 @@
+"""`maf attest`."""
+
 import click
 
 from maf_ci.cli.commands import verify

@@ -1,3 +1,5 @@
+"""`maf keygen`."""
+
 import json
 import shlex
 from pathlib import Path

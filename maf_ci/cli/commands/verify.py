@@ -1,3 +1,5 @@
+"""`maf verify`."""
+
 import json
 import re
 from collections.abc import Sequence
