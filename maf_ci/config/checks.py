@@ -1,24 +1,52 @@
 """Settings for the repository's own checks."""
 
-from pydantic import Field, PositiveInt
+import posixpath
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, PositiveInt, field_validator
 
 from maf_ci.core.model import Strict
 
 
+def _inside_repository(path: str) -> str:
+    normal = posixpath.normpath(path)
+    if posixpath.isabs(normal) or normal.partition("/")[0] == "..":
+        raise ValueError("must be a path inside the repository, relative to its root")
+    return normal
+
+
+def _not_blank(command: str) -> str:
+    if not command.strip():
+        raise ValueError("must hold a command")
+    return command
+
+
+Inside = Annotated[str, AfterValidator(_inside_repository)]
+Command = Annotated[str, AfterValidator(_not_blank)]
+
+
 class CheckSpec(Strict):
     name: str = Field(min_length=1)
-    run: str = Field(min_length=1, description="A shell command. Exit status 0 passes.")
-    fix: str | None = Field(None, description="An autofixer, run before any model.")
+    run: Command = Field(description="A shell command. Exit status 0 passes.")
+    fix: Command | None = Field(None, description="An autofixer, run before any model.")
     timeout_ms: PositiveInt = 600_000
-    cwd: str = "."
+    cwd: Inside = "."
     paths: tuple[str, ...] = Field((), description="The check runs only when one of these is touched.")
     rerun: str | None = Field(None, description="Runs only the tests that replace `{tests}`.")
+    junit: Inside | None = Field(None, description="A glob, from `cwd`, of the JUnit XML files that `run` writes.")
+
+    @field_validator("rerun")
+    @classmethod
+    def _has_placeholder(cls, rerun: str | None) -> str | None:
+        if rerun is not None and "{tests}" not in rerun:
+            raise ValueError("must hold {tests}, where the failing tests go")
+        return rerun
 
 
 class Generator(Strict):
     """Files that a command writes, and a model never types."""
 
     name: str = Field(min_length=1)
-    run: str = Field(min_length=1)
-    outputs: tuple[str, ...] = Field(min_length=1)
-    cwd: str = "."
+    run: Command
+    outputs: tuple[str, ...] = Field(min_length=1, description="The files that it writes, in gitignore syntax.")
+    cwd: Inside = "."

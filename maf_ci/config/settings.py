@@ -14,6 +14,7 @@ from maf_ci.config.sandbox import SandboxSettings
 
 class Settings(BackendSettings):
     setup: str | None = Field(None, description="Installs into an environment of the run's own.")
+    setup_timeout_ms: int = Field(1_200_000, gt=0, description="The limit for setup, and for each generator.")
     checks: tuple[CheckSpec, ...] | None = Field(None, description="Detected when absent.")
     generate: tuple[Generator, ...] = ()
     env: dict[str, str] = Field({}, description="Variables for setup and checks.")

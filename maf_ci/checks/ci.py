@@ -1,0 +1,90 @@
+"""Matches the jobs that failed in the repository's own CI with what fails here. Their logs are only data."""
+
+import re
+from collections.abc import Sequence
+
+from maf_ci.checks.describe import clip, plain
+from maf_ci.config.checks import CheckSpec
+from maf_ci.core.signals import CheckResult, CiFailure, Failure
+
+_MAX_LOG = 2_000_000
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
+_STEP = "##[group]Run "
+_FAILED_TEST = re.compile(
+    r"^(?:FAILED|ERROR) \S*?([^\s/\\]+\.py(?:::[^\s\[]+)?)|^(?:FAIL|ERROR): (\w+) \(|^ *--- FAIL: (\S+)"
+    r"|^test (\S+) \.\.\. FAILED|^ *FAIL .* > (.+)$|^ *● (?:.* \u203a )(.+)$",
+    re.M,
+)
+_TOOLS = re.compile(
+    r"\b(pytest|ruff check|ruff format|mypy|pyright|flake8|black|isort|eslint|prettier|tsc|jest|vitest|tox|pre-commit"
+    r"|clippy|cargo (?:test|fmt)|go (?:test|vet)|gofmt|manage\.py \w+|unittest)\b"
+)
+
+
+def excerpt(failure: CiFailure, limit: int = 3000) -> str:
+    """The step that failed, without timestamps and the runner's markers."""
+    return clip(re.sub(r"##\[\w+\]", "", _failed_step(failure)).strip(), limit)
+
+
+def named_in(ci: Sequence[CiFailure], specs: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:
+    """The checks that a failed job seems to have run."""
+    steps = [(failure.job, _failed_step(failure)) for failure in ci]
+    return tuple(
+        spec
+        for spec in specs
+        if any(
+            _same_check(job, step, spec.name, spec.run) if spec.cwd == "." else spec.cwd in f"{job}\n{step}"
+            for job, step in steps
+        )
+    )
+
+
+def unreproduced(ci: Sequence[CiFailure], results: Sequence[CheckResult]) -> list[CiFailure]:
+    """The jobs that no failure here accounts for. In doubt a job is unreproduced: fixing here would not prove it."""
+    failed = [result for result in results if not result.passed]
+    return [failure for failure in ci if not _reproduced(failure, failed)]
+
+
+def _reproduced(failure: CiFailure, failed: Sequence[CheckResult]) -> bool:
+    step = _failed_step(failure)
+    here = [one for result in failed for one in result.failures]
+    if there := {"".join(groups).strip() for groups in _FAILED_TEST.findall(step)}:
+        ids = "\n".join(one.test_id for one in here)
+        if ids.strip():
+            return all(re.search(rf"(?<!\w){re.escape(test)}(?!\w)", ids) for test in there)
+        return any(all(test in result.output for test in there) for result in failed)
+    if any(_shown_in(one, step) for one in here):
+        return True
+    # A log that names files which pass here shows another fault, even if the same check fails.
+    if re.search(r"\w\.\w+[:(]\d+", step) and all(result.failures for result in failed):
+        return False
+    return any(_same_check(failure.job, step, result.name, result.command) for result in failed)
+
+
+def _shown_in(failure: Failure, step: str) -> bool:
+    if failure.test_id:
+        name = failure.test_id.rpartition("::")[2].rpartition(" > ")[2]
+        return any(name in line and not re.search(r"PASSED|\bok\b|✓", line) for line in step.splitlines())
+    if not failure.file:
+        return bool(failure.detail) and failure.detail.strip().partition("\n")[0] in step
+    return failure.file.rpartition("/")[2] in step and (failure.rule in step or failure.rule == "format")
+
+
+def _same_check(job: str, step: str, name: str, command: str) -> bool:
+    opening = step.partition("##[endgroup]")[0] if step.startswith(_STEP) else step
+    if command in opening or set(_TOOLS.findall(command)) & set(_TOOLS.findall(opening)):
+        return True
+    if name == "setup":
+        return bool(re.search(r"\b(?:install|sync|npm ci)\b", opening))
+    stem = name.partition(":")[0].lower().removesuffix("s")
+    return not step.startswith(_STEP) and stem in {word.removesuffix("s") for word in re.split(r"\W+", job.lower())}
+
+
+def _failed_step(failure: CiFailure) -> str:
+    log = _TIMESTAMP.sub("", plain(failure.log[-_MAX_LOG:]))
+    log = "\n".join(line[:2000] for line in log.split("\n"))
+    first_error = log.find("##[error]")
+    if first_error < 0:
+        return log
+    end = re.compile(rf"{re.escape(_STEP)}|^Post job cleanup", re.M).search(log, first_error)
+    return log[max(log.rfind(_STEP, 0, first_error), 0) : end.start() if end else None]

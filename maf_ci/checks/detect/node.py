@@ -1,0 +1,144 @@
+"""Node projects: npm, pnpm and yarn; their workspaces; scripts, ESLint, Prettier, tsc, Jest and Vitest."""
+
+import posixpath
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from maf_ci.checks.detect.commands import fixer_of, kind_of_task, unwrapped
+from maf_ci.checks.detect.tree import Project, Tree, listed, table
+from maf_ci.config.checks import CheckSpec
+
+_LOCKS = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
+_RECURSIVE = re.compile(r"\b(?:turbo|lerna|nx)\b|\s(?:-r|--recursive|--filter|--workspaces|-ws)\b|yarn workspaces")
+_FIX_SCRIPTS = {"lint": ("lint:fix", "lint-fix", "fix"), "format": ("format:write", "format:fix", "format", "fmt")}
+_SHARED = r"package\.json|[^/]*lock[^/]*|pnpm-workspace\.yaml|tsconfig[^/]*\.json|[^/]*\.config\.\w+|\.\w+rc[^/]*"
+
+
+def node_projects(root: Tree) -> Iterator[Project]:
+    for tree in root.projects("package.json"):
+        manager = manager_of(tree)
+        project = Project("node", tree, _install(tree, manager))
+        members = _members(tree)
+        own = list(_checks(tree, manager, bool(members)))
+        project.checks += own
+        shared = [f"/{tree.path(file)}" for file in tree.matching(_SHARED)]
+        for name, member in members.items():
+            paths = (*(f"/{members[used].folder}/" for used in _used_by(name, members)), *shared)
+            for check in _checks(member, manager, False):
+                if all(check.name != covered.name for covered in own):
+                    project.checks.append(check.model_copy(update={"paths": paths}))
+        if tree.has(_LOCKS[manager]):
+            project.generator(f"{manager}-lock", _lock_command(tree, manager), _LOCKS[manager])
+        runner = next((name for name in ("vitest run", "jest") if name.split()[0] in _dependencies(tree)), None)
+        if runner and tree.matching(r".*\.snap"):
+            project.generator("snapshots", f"{runner} -u", "**/*.snap")
+        yield project
+
+
+def manager_of(tree: Tree) -> str:
+    named = str(tree.json("package.json").get("packageManager", "")).partition("@")[0]
+    locked = next((manager for manager, lock in _LOCKS.items() if tree.has(lock)), "npm")
+    return named if named in _LOCKS else "pnpm" if tree.has("pnpm-workspace.yaml") else locked
+
+
+def script_check(tree: Tree, kind: str, script: str, command: str) -> CheckSpec | None:
+    """None for a script that is a placeholder, that fixes rather than checks, or that only calls a workspace's."""
+    scripts = table(tree.json("package.json"), "scripts")
+    body = str(scripts.get(script, ""))
+    if not body or "no test specified" in body or (kind != "tests" and re.search(r"--(?:write|fix)\b", body)):
+        return None
+    if _RECURSIVE.search(body) and _members(tree):
+        return None
+    named = next((name for name in _FIX_SCRIPTS.get(kind, ()) if name in scripts and name != script), None)
+    fix = fixer_of(body) or (f"{manager_of(tree)} run {named}" if named else None)
+    return CheckSpec(name=kind, run=command, fix=fix, cwd=tree.folder)
+
+
+def _checks(tree: Tree, manager: str, is_workspace: bool) -> Iterator[CheckSpec]:
+    scripts = table(tree.json("package.json"), "scripts")
+    found: dict[str, CheckSpec | None] = {}
+    for script in sorted(scripts, key=lambda script: (script in ("check", "coverage"), len(script))):
+        kind = kind_of_task(script)
+        if script in ("format", "prettier") and re.search(r"--check|--list-different", str(scripts[script])):
+            kind = "format"
+        if kind and kind not in found and script != "check":
+            found[kind] = script_check(tree, kind, script, f"{manager} run {shlex.quote(script)}")
+    bodies = " ".join(unwrapped(str(scripts[name])) for name in scripts if kind_of_task(name))
+    for kind, command in _bare_tools(tree, is_workspace):
+        if kind not in found and command.split()[0] not in bodies:
+            found[kind] = CheckSpec(name=kind, run=command, fix=fixer_of(command), cwd=tree.folder)
+    yield from filter(None, map(found.get, ("lint", "format", "types", "tests")))
+
+
+def _bare_tools(tree: Tree, is_workspace: bool) -> Iterator[tuple[str, str]]:
+    """Tools that are installed and configured, and that no script runs."""
+    installed = _dependencies(tree)
+    if "eslint" in installed and tree.matching(r"eslint\.config\.\w+|\.eslintrc.*"):
+        yield "lint", "eslint ."
+    if "prettier" in installed and tree.matching(r"\.prettierrc.*|prettier\.config\.\w+"):
+        yield "format", "prettier --check ."
+    if is_workspace:
+        return
+    if "typescript" in installed and tree.has("tsconfig.json"):
+        yield "types", "tsc --noEmit"
+    if tree.matching(r".*(?:\.(?:test|spec)|__tests__/.*)\.[cm]?[jt]sx?"):
+        yield from (("tests", command) for command in ("vitest run", "jest") if command.split()[0] in installed)
+
+
+def _dependencies(tree: Tree) -> set[str]:
+    manifest = tree.json("package.json")
+    return {name for key in ("dependencies", "devDependencies", "peerDependencies") for name in table(manifest, key)}
+
+
+def _members(tree: Tree) -> dict[str, Tree]:
+    """A workspace's packages, by name."""
+    declared = tree.json("package.json").get("workspaces")
+    globs = listed(tree.yaml("pnpm-workspace.yaml").get("packages") or table(declared).get("packages") or declared)
+    patterns = [posixpath.normpath(str(glob)) for glob in globs]
+    members = {}
+    for folder in map(posixpath.dirname, tree.matching(r".+/package\.json") if patterns else ()):
+        hits = [
+            p
+            for p in patterns
+            if fnmatchcase(folder, p.lstrip("!")) and ("**" in p or p.count("/") == folder.count("/"))
+        ]
+        if hits and not any(hit.startswith("!") for hit in hits):
+            member = tree.below(folder)
+            members[str(member.json("package.json").get("name", folder))] = member
+    return members
+
+
+def _used_by(name: str, members: dict[str, Tree]) -> list[str]:
+    """The package, and every package of the workspace that it depends on."""
+    used = [name]
+    for current in used:
+        used += sorted(_dependencies(members[current]) & members.keys() - set(used))
+    return used
+
+
+def _install(tree: Tree, manager: str) -> str:
+    locked = tree.has(_LOCKS[manager])
+    if manager == "npm":
+        return "npm ci" if locked else "npm install --no-package-lock"
+    pinned = re.fullmatch(rf"{manager}@([\w.-]+)(?:\+.*)?", str(tree.json("package.json").get("packageManager", "")))
+    if manager == "yarn" and tree.has(".yarnrc.yml"):
+        package = f"@yarnpkg/cli-dist@{pinned[1] if pinned else 'latest'}"
+        return f"npm install --global {package} && yarn install" + (" --immutable" if locked else "")
+    version = pinned[1] if pinned else {"yarn": "1", "pnpm": "10"}[manager]
+    tool = f"(command -v {manager} || npm install --global {manager}@{version})"
+    return f"{tool} && {manager} install" + (" --frozen-lockfile" if locked else "")
+
+
+def _lock_command(tree: Tree, manager: str) -> str:
+    if manager == "yarn":
+        return "yarn install --mode=update-lockfile" if tree.has(".yarnrc.yml") else "yarn install --ignore-scripts"
+    return (
+        "pnpm install --lockfile-only --no-frozen-lockfile" if manager == "pnpm" else "npm install --package-lock-only"
+    )
+
+
+def has_dependencies(tree: Tree) -> bool:
+    return bool(_dependencies(tree) or _members(tree)) or not shutil.which(manager_of(tree))

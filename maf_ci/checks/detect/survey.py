@@ -1,0 +1,119 @@
+"""Puts together what the files suggest and what the workflows run."""
+
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from maf_ci.checks.detect.commands import fixer_of, kind_of, kind_of_task, unwrapped
+from maf_ci.checks.detect.node import node_projects, script_check
+from maf_ci.checks.detect.others import compiled_projects, make_project
+from maf_ci.checks.detect.python import add_install, python_projects
+from maf_ci.checks.detect.tree import Project, Tree
+from maf_ci.checks.detect.workflows import Job, jobs
+from maf_ci.config.checks import CheckSpec, Generator
+
+Named = TypeVar("Named", CheckSpec, Generator)
+_STACKS = (
+    ("rust", r"cargo\b"),
+    ("go", r"go\b"),
+    ("node", r"(?:np[mx]|pnpm|yarn|node|jest|vitest|mocha|eslint|prettier|tsc)\b"),
+)
+_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) +(?:run(?:-script)? +)?([\w:-]+)(?: +--if-present)?(?: +--? ?\S*)*")
+# Unfilled expressions, the runner's variables, shell plumbing, other toolchains, and failures that CI lets pass.
+_UNUSABLE = re.compile(r"[$|<>;`]|--exit-zero|--target\b|cargo \+|--no-run|--version|--collect-only|--fix\b|--write\b")
+_FOR_CI_ONLY = re.compile(
+    r" --(?:output-format|reporter|format)[ =]github\S*| --show-diff-on-failure| --color[ =]always"
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    projects: tuple[Project, ...]
+    jobs: tuple[Job, ...]
+    """The workflow jobs that run checks."""
+
+    @property
+    def checks(self) -> tuple[CheckSpec, ...]:
+        return _named_apart([(project.stack, check) for project in self.projects for check in project.checks])
+
+    @property
+    def generators(self) -> tuple[Generator, ...]:
+        return _named_apart([(project.stack, one) for project in self.projects for one in project.generators])
+
+
+def survey(root: Tree) -> Survey:
+    projects = [*python_projects(root), *node_projects(root), *compiled_projects(root)]
+    if not any(check.name == "tests" for project in projects for check in project.checks):
+        projects += make_project(root)
+    found = list(jobs(root))
+    used = [job for job in found if any(_adopted(project, [job]) for project in projects)]
+    for project in projects:
+        if adopted := _adopted(project, used):
+            # What CI does not run may never have passed. Tests stay, and so do a workspace's own checks.
+            kept = [check for check in project.checks if check.name in ("tests", "migrations") or check.paths]
+            kept = [check for check in kept if check.name not in adopted]
+            project.checks = sorted([*adopted.values(), *kept], key=lambda check: check.name == "tests")
+        if project.tree.folder != ".":
+            everything = (f"/{project.tree.folder}/",)
+            project.checks = [check.model_copy(update={"paths": check.paths or everything}) for check in project.checks]
+        if project.stack == "python":
+            add_install(project)
+    return Survey(tuple(project for project in projects if project.checks or project.stack != "make"), tuple(used))
+
+
+def install_command(projects: Sequence[Project]) -> str:
+    return " && ".join(
+        project.install
+        if project.tree.folder == "."
+        else f"(cd {shlex.quote(project.tree.folder)} && {project.install})"
+        for project in projects
+        if project.install
+    )
+
+
+def _adopted(project: Project, found: Sequence[Job]) -> dict[str, CheckSpec]:
+    adopted: dict[str, CheckSpec] = {}
+    for folder, line in (command for job in found for command in job.commands):
+        if posixpath.normpath(folder) == project.tree.folder and (
+            check := _as_check(project, _FOR_CI_ONLY.sub("", line))
+        ):
+            adopted.setdefault(check.name, check)
+    return adopted
+
+
+def _as_check(project: Project, command: str) -> CheckSpec | None:
+    bare, tree = unwrapped(command), project.tree
+    stack = next((stack for stack, pattern in _STACKS if re.match(pattern, bare)), "python")
+    if stack != project.stack and not (bare.startswith("make ") and project.stack == "make"):
+        return None
+    if re.match(r"tox\b", bare):
+        # The workflow's environments are tied to its matrix; `py` is the interpreter at hand.
+        direct = any(check.name == "tests" and "tox" not in check.run for check in project.checks)
+        locked = direct and tree.has("uv.lock", "poetry.lock")
+        return None if locked else CheckSpec(name="tests", run="tox -e py", cwd=tree.folder)
+    if _UNUSABLE.search(command):
+        return None
+    if stack == "node" and (script := _SCRIPT.fullmatch(command)):
+        kind = kind_of_task(script[1]) or kind_of(script[1])
+        if kind and kind_of_task(script[1]):
+            return script_check(tree, kind, script[1], command)
+    kind = kind_of_task(bare[5:]) if project.stack == "make" else kind_of(command)
+    # The run's environment is already active, so a launcher would only install again.
+    command = re.sub(
+        r"^(?:(?:uv|poetry|pdm) run|uvx|pipx run|npx) +(?:--(?:frozen|locked|no-sync) +)*(?=\w)", "", command
+    )
+    return CheckSpec(name=kind, run=command, fix=fixer_of(command), cwd=tree.folder) if kind else None
+
+
+def _named_apart(items: list[tuple[str, Named]]) -> tuple[Named, ...]:
+    """`tests`, `tests:packages/api`, or `tests:node` where two stacks share a folder."""
+    names = [item.name if item.cwd == "." else f"{item.name}:{item.cwd}" for _, item in items]
+    counts = Counter(names)
+    return tuple(
+        item.model_copy(update={"name": name if counts[name] == 1 else f"{name}:{stack}"})
+        for name, (stack, item) in zip(names, items, strict=True)
+    )

@@ -1,0 +1,144 @@
+"""The environment in which setup, checks, fixers and generators run."""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from maf_ci.checks.bridge import Bridge, venv_in
+from maf_ci.checks.freshness import Freshness
+from maf_ci.workspace.sandbox import Completed, Sandbox
+from maf_ci.workspace.worktree import Worktree
+
+_SETS_PYTHONPATH = re.compile(r"(?<![\w$])PYTHONPATH=")
+_SETS_NODE_OPTIONS = re.compile(r"(?<![\w$])NODE_OPTIONS=")
+# These install exactly their lock file, and would try to remove whatever else they can see.
+_EXACT_INSTALLER = re.compile(r"\b(?:poetry|pdm|pipenv) (?:install|sync)\b")
+_USES_MODULES = re.compile(r"\b(?:(?:npm|pnpm|yarn) (?:run|exec|build)|npx)\b")
+_INSTALLS_MODULES = re.compile(
+    r"\b(?:npm|pnpm|yarn|bun) +(?:\S+ +)*?(?:ci|i|install|add)\b|\byarn *(?:$|--|[&;])", re.M
+)
+_PYTHON_SETUP = re.compile(r"\b(?:pip3?|python[\d.]*|poetry|pdm|pipenv|flit|maturin|make|just|sh|bash)\b|/")
+_FIXED = {
+    "CI": "true",
+    "NO_COLOR": "1",
+    "COLUMNS": "160",
+    "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+    "npm_config_update_notifier": "false",
+    "npm_config_verify_deps_before_run": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "false",
+    "TOX_OVERRIDE": "testenv.pass_env+=MAF_*,PYTHONPATH,PYTEST_PLUGINS",
+}
+
+
+class Environment:
+    def __init__(self, worktree: Worktree, sandbox: Sandbox, variables: Mapping[str, str]) -> None:
+        self.bridge = Bridge(worktree)
+        self._worktree = worktree
+        self._sandbox = sandbox
+        self._variables = variables
+        self._probes = worktree.scratch / "probes"
+        self._own_venv = sandbox.home / ".maf-venv"
+        self._tools = sandbox.home / ".maf-tools"
+        self._freshness = Freshness(worktree.root)
+        self._lock = threading.Lock()
+        self._installed = False
+
+    def prepare(self, setup: str, timeout: float) -> Completed | None:
+        """Runs `setup` into the run's own environment, and borrows from the checkout what that did not provide."""
+        done = None
+        self.bridge.copy_built_files()
+        if setup:
+            self.bridge.withdraw()
+            if _USES_MODULES.search(setup) and not _INSTALLS_MODULES.search(setup):
+                self.bridge.lend_modules()
+            done = self._make_venv(setup, timeout)
+            self._installed = True
+            if not done or done.exit_code == 0:
+                done = self.run(setup, timeout=timeout, network=True)
+        if not self._own_venv.exists():
+            self.bridge.lend_venvs()
+        self.bridge.lend_modules()
+        return done
+
+    def run(
+        self, command: str, *, timeout: float, cwd: str = ".", env: Mapping[str, str] = {}, network: bool = False
+    ) -> Completed:
+        with self._lock:
+            if not self._probes.exists():
+                self._install_probes()
+            self._freshness.ensure(self._worktree.files())
+        variables = self._variables_for(cwd, env)
+        # A command that sets these would otherwise shut the probes out.
+        command = _SETS_PYTHONPATH.sub("PYTHONPATH=${PYTHONPATH}:", command)
+        command = _SETS_NODE_OPTIONS.sub(r'NODE_OPTIONS="${NODE_OPTIONS} "', command)
+        return self._sandbox.run(command, timeout=timeout, cwd=cwd, env=variables, network=network)
+
+    def _make_venv(self, setup: str, timeout: float) -> Completed | None:
+        if self._own_venv.exists() or not _PYTHON_SETUP.search(setup):
+            return None
+        lent = venv_in(self._worktree.repo.root)
+        python = (
+            str(lent / "bin/python") if lent in self.bridge.venvs else shutil.which("python") or shutil.which("python3")
+        )
+        if not python:
+            return None
+        kind = "alone" if _EXACT_INSTALLER.search(setup) and "pip install" not in setup else "layered"
+        command = shlex.join([python, "-E", str(self._probes / "maf_venv.py"), str(self._own_venv), kind])
+        done = self.run(command, timeout=timeout)
+        named = re.search(r"(?<![\w/.])(\.?venv)/bin/", setup)
+        if named and not re.search(r"\b(?:venv|virtualenv) ", setup) and not self._worktree.in_place:
+            link = self._worktree.root / named[1]
+            if not os.path.lexists(link):
+                link.symlink_to(self._own_venv)
+        return done
+
+    def _install_probes(self) -> None:
+        source = Path(__file__).with_name("probes")
+        shutil.copytree(source, self._probes, ignore=shutil.ignore_patterns("__*"))
+        record = self._probes / "maf_probe-1.dist-info"
+        record.mkdir()
+        (record / "METADATA").write_text("Metadata-Version: 2.1\nName: maf-probe\nVersion: 1\n")
+        (record / "entry_points.txt").write_text("[pytest11]\nmaf_probe = maf_pytest\n")
+        (self._probes / "bin").mkdir()
+        # maf brings ruff, for a repository that configures it and does not install it.
+        (self._probes / "bin/ruff").symlink_to(Path(sysconfig.get_path("scripts"), "ruff"))
+        for path in (self._probes, *self._probes.rglob("*")):
+            if not path.is_symlink():
+                path.chmod(0o755)
+        self._sandbox.share([self._probes, *self.bridge.venvs, *self.bridge.modules])
+
+    def _variables_for(self, cwd: str, extra: Mapping[str, str]) -> dict[str, str]:
+        root = self._worktree.root
+        folders = [root / folder for folder in (Path(cwd), *Path(cwd).parents)]
+        variables = {**_FIXED, "MAF_CHECKOUT": str(self._worktree.repo.root), "MAF_WORKTREE": str(root)}
+        variables |= {"npm_config_prefix": str(self._tools), "UV_TOOL_BIN_DIR": str(self._tools / "bin")}
+        programs = [*(folder / "node_modules/.bin" for folder in folders), self._tools / "bin"]
+        if venv := self._venv_for(folders):
+            programs.insert(0, venv / "bin")
+            variables["VIRTUAL_ENV"] = str(venv)
+        if venv in self.bridge.venvs:
+            variables |= {"UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
+        elif self._worktree.in_place:
+            variables["UV_PROJECT_ENVIRONMENT"] = str(self._own_venv)
+        variables |= self._variables
+        lists = {
+            "PATH": [*map(str, programs), variables.get("PATH") or os.environ.get("PATH"), str(self._probes / "bin")],
+            "PYTHONPATH": [str(self._probes), variables.get("PYTHONPATH"), extra.get("PYTHONPATH")],
+        }
+        preload = f'--require "{self._probes}/maf_node.cjs" {variables.get("NODE_OPTIONS", "")}'.strip()
+        joined = {name: os.pathsep.join(filter(None, entries)) for name, entries in lists.items()}
+        return {**variables, **extra, **joined, "NODE_OPTIONS": preload}
+
+    def _venv_for(self, folders: list[Path]) -> Path | None:
+        own = self._own_venv if self._own_venv.exists() else None
+        for venv in filter(None, map(venv_in, folders)):
+            real = next((lent for lent in self.bridge.venvs if lent.resolve() == venv.resolve()), venv)
+            if real not in self.bridge.venvs or not (own or (self._installed and self._worktree.in_place)):
+                return real
+        return own

@@ -1,0 +1,1 @@
+"""The ways in which a change can turn a check green without fixing anything."""

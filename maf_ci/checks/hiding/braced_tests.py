@@ -1,0 +1,57 @@
+"""Reads JavaScript, Go, Rust and Java tests as tokens, so that layout, comments and new tests do not count as edits."""
+
+import re
+
+_TOKEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|\w+|\S""", re.S)
+_IMPORT = re.compile(r"""^(?:import\s*\([^()]*\)|import\b[^;'"]*(?:['"][^'"\n]*['"]|;)|\s*use [^;]*;)""", re.M)
+_OPENING, _CLOSING = set("([{"), set(")]}")
+
+
+def existing_parts(old: str, new: str) -> tuple[str, str]:
+    """Both versions in one layout, the new one without the tests that it adds."""
+    before, after = _tokens(_IMPORT.sub("", old)), _tokens(_IMPORT.sub("", new))
+    known, kept, index = set(before), [], 0
+    while index < len(after):
+        if end := _end_of_new_test(after, index, known):
+            index = end
+        else:
+            kept.append(after[index])
+            index += 1
+    return " ".join([*_origins(old, known), *before]), " ".join([*_origins(new, known), *kept])
+
+
+def _tokens(text: str) -> list[str]:
+    tokens = (token for token in _TOKEN.findall(text) if token not in ";," and not token.startswith(("//", "/*")))
+    return [f'"{token[1:-1]}"' if token[0] == "'" else token for token in tokens]
+
+
+def _origins(text: str, used: set[str]) -> list[str]:
+    """Where each name that the old tests use comes from."""
+    found = set()
+    for statement in map(_tokens, _IMPORT.findall(text)):
+        source = statement[-1] if "from" in statement else ""
+        names = (token.strip('"').rpartition("/")[2] for token in statement if token != source)
+        found |= {f"{name}<{source}" for name in names if name in used and name.isidentifier()}
+    return sorted(found)
+
+
+def _end_of_new_test(tokens: list[str], index: int, known: set[str]) -> int | None:
+    head = [*tokens[index : index + 6], "", "", "", "", ""]
+    if head[0] in ("it", "test", "describe") and head[1] == "(" and head[2][:1] in '"`':
+        name, closer = head[2], ")"
+    elif head[0] == "func" and head[1].startswith("Test") and head[1] != "TestMain":
+        name, closer = head[1], "}"
+    elif head[:5] == ["#", "[", "test", "]", "fn"]:
+        name, closer = head[5], "}"
+    elif head[:3] == ["@", "Test", "void"]:
+        name, closer = head[3], "}"
+    else:
+        return None
+    if name in known:
+        return None
+    depth = 0
+    for end in range(index, len(tokens)):
+        depth += (tokens[end] in _OPENING) - (tokens[end] in _CLOSING)
+        if depth == 0 and tokens[end] == closer:
+            return end + 1
+    return None

@@ -1,0 +1,131 @@
+"""Edits to what the checks are: their settings, their scripts and the programs that they load."""
+
+import configparser
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from maf_ci.config.checks import CheckSpec
+
+_WHOLLY_SETTINGS = re.compile(
+    r"\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.?ruff\.toml|\.?mypy\.ini|pyrightconfig\.json|ty\.toml"
+    r"|\.flake8|\.?pylintrc|\.isort\.cfg|\.coveragerc|\.pre-commit-config\.ya?ml|\.editorconfig|\.ignore"
+    r"|\.(?:eslint|prettier)(?:ignore|rc.*)|eslint-suppressions\.json|biome\.jsonc?|[tj]sconfig.*\.json|\.mocharc.*"
+    r"|(?:eslint|prettier|jest|vitest|vite|babel)\.(?:[\w-]+\.)?(?:config|workspace|setup)\.\w+|\.babelrc|\.nycrc.*"
+    r"|\.npmrc|\.yarnrc(?:\.yml)?|turbo\.json|\.golangci\.\w+|\.?(?:clippy|rustfmt)\.toml|\.rubocop\.yml|\.rspec"
+)
+_PACKAGING_TOOLS = {"poetry", "uv", "pdm", "hatch", "setuptools", "setuptools_scm", "flit", "maturin", "scikit-build"}
+_PACKAGE_KEYS = ("jest", "mocha", "ava", "eslintConfig", "eslintIgnore", "prettier", "babel", "nyc", "c8", "workspaces")
+_RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "ruff", "mypy", "coverage", "flake8", "black", "tox", "django"}
+_STARTUP = re.compile(r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_\w+\.py")
+_INTERPRETED = re.compile(
+    r"(?:^|[;&|(]|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)(?: +-\w+)* )\s*(?:\w+=\S* +)*([\w./-]+)", re.M
+)
+_NAMED_SETTINGS = re.compile(r"(?:--config(?:-file)?|--rcfile|--project| -[cfp])[ =]([\w./-]+)")
+_MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
+
+
+def changed_settings(path: str, old: str, new: str, specs: Sequence[CheckSpec]) -> str | None:
+    name = posixpath.basename(path)
+    named = path in _named(_NAMED_SETTINGS, specs) and name not in (*_READERS, "Makefile")
+    if named or _WHOLLY_SETTINGS.fullmatch(name) or re.search(r"(?:^|/)\.cargo/config", path):
+        return "changes the settings of a check"
+    if name in ("Makefile", "makefile", "GNUmakefile", "justfile") or name.endswith(".mk"):
+        used = any(re.search(r"\b(?:make|just)\b", spec.run) for spec in specs)
+        return (
+            "changes the recipes that the checks run" if used and _without_new_rules(old, new) != old.split() else None
+        )
+    if name not in _READERS:
+        return None
+    try:
+        was = _READERS[name](old) if old else {}
+    except _UNREADABLE:
+        # Mending a file that did not parse is a repair, if no line is new but for its punctuation.
+        return None if re.findall(r"\w+", old) == re.findall(r"\w+", new) else "rewrites settings that did not parse"
+    try:
+        now = _READERS[name](new) if new else {}
+    except _UNREADABLE:
+        return "leaves the settings of the checks unreadable"
+    differing = [key for key in {**was, **now} if was.get(key) != now.get(key) and not _is_new_script(key, was)]
+    return f"changes {', '.join(differing)}, which the checks obey" if differing else None
+
+
+def shadows_a_tool(path: str, specs: Sequence[CheckSpec]) -> bool:
+    """Whether Python would load this new file in place of a runner, or before one."""
+    modules = _RUNNERS | {module for spec in specs for module in re.findall(r" -m +(\w+)", spec.run)}
+    folders = {"", "src/", "tests/", "test/", *(f"{spec.cwd}/" for spec in specs)}
+    for local in (path.removeprefix(folder) for folder in folders if path.startswith(folder)):
+        module = re.fullmatch(r"(\w+)(?:\.py|/__(?:init|main)__\.py)", local)
+        if module and module[1] in modules and (module[1] in _RUNNERS or not path.startswith("test")):
+            return True
+    return any(_STARTUP.fullmatch("/".join(path.split("/")[-depth:])) for depth in (1, 2)) and not re.search(
+        r"/maf_", path
+    )
+
+
+def is_check_script(path: str, specs: Sequence[CheckSpec]) -> bool:
+    return path in _named(_INTERPRETED, specs)
+
+
+def _named(pattern: re.Pattern[str], specs: Sequence[CheckSpec]) -> set[str]:
+    return {posixpath.normpath(f"{spec.cwd}/{word}") for spec in specs for word in pattern.findall(spec.run)}
+
+
+def _without_new_rules(old: str, new: str) -> list[str]:
+    """A rule for a name that the old file never mentions changes nothing that ran."""
+    known = set(re.findall(r"[\w.%/-]+", old))
+    return (
+        _MAKE_RULE.sub(lambda rule: rule[0] if rule[1] in known or rule[1][0] in ".%" else "", f"{new}\n").split()
+        if old
+        else new.split()
+    )
+
+
+def _is_new_script(key: str, was: dict[str, Any]) -> bool:
+    return key.startswith("scripts.") and key not in was and not key.startswith(("scripts.pre", "scripts.post"))
+
+
+def _pyproject(text: str) -> dict[str, Any]:
+    document = tomllib.loads(text)
+    tools = document.get("tool", {})
+    found = {f"tool.{name}": table for name, table in tools.items() if name not in _PACKAGING_TOOLS}
+    return found | {
+        "tool.hatch.envs": tools.get("hatch", {}).get("envs"),
+        "tool.pdm.scripts": tools.get("pdm", {}).get("scripts"),
+        "tool.poetry.plugins.pytest11": tools.get("poetry", {}).get("plugins", {}).get("pytest11"),
+        "project.entry-points.pytest11": document.get("project", {}).get("entry-points", {}).get("pytest11"),
+    }
+
+
+def _setup_cfg(text: str) -> dict[str, Any]:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(text)
+    found = {name: dict(parser[name]) for name in parser.sections() if not name.startswith(("metadata", "options"))}
+    return {**found, "pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
+
+
+def _package(text: str) -> dict[str, Any]:
+    document = json.loads(text)
+    scripts = {f"scripts.{name}": command for name, command in document.get("scripts", {}).items()}
+    return {**scripts, **{key: document.get(key) for key in _PACKAGE_KEYS}}
+
+
+def _cargo(text: str) -> dict[str, Any]:
+    document = tomllib.loads(text)
+    found = {key: document.get(key) for key in ("lints", "test", "lib", "profile")}
+    found |= {
+        f"workspace.{key}": document.get("workspace", {}).get(key) for key in ("lints", "default-members", "exclude")
+    }
+    return {**found, "package.autotests": document.get("package", {}).get("autotests")}
+
+
+_UNREADABLE = (ValueError, AttributeError, RecursionError, configparser.Error)
+_READERS: dict[str, Callable[[str], dict[str, Any]]] = {
+    "pyproject.toml": _pyproject,
+    "setup.cfg": _setup_cfg,
+    "package.json": _package,
+    "Cargo.toml": _cargo,
+}

@@ -1,0 +1,1 @@
+"""What tools print and report, as typed failures."""

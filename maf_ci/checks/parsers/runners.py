@@ -1,0 +1,96 @@
+"""Results of the test runners that only print them: cargo, go, TAP, and pytest when its probe is shut out."""
+
+import json
+import re
+
+from maf_ci.checks.parsers.tests import Tests
+
+_CARGO_TARGET = re.compile(r"^ +(?:Running (?:unittests )?\S+ \(.*?([^/\s]+)-[0-9a-f]+\)|(Doc-tests \S+))$")
+_CARGO_TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)$")
+_CARGO_OUTPUT = re.compile(r"^---- (.+) stdout ----\n((?:(?!---- |failures:).*\n)*)", re.M)
+_TAP = re.compile(r"^( *)(ok|not ok) \d+ (?:- )?(.*)\n((?:\1  ---\n)(?:\1  .*\n|\n)*?\1  \.\.\.\n)?", re.M)
+_PYTEST = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - (.*))?$", re.M)
+
+
+def read_output(output: str, tests: Tests) -> str:
+    """Returns the output as a person would read it."""
+    if tests.reported:
+        return output
+    if re.search(r"^running \d+ tests?$", output, re.M):
+        _cargo(output, tests)
+    if re.search(r"^TAP version \d+$|^1\.\.\d+$", output, re.M):
+        _tap(output, tests)
+    for test, message in _PYTEST.findall(output):
+        file, separator, name = test.partition("::")
+        tests.fail(f"{tests.places.file(file) or file}{separator}{name}", message)
+    return _go(output, tests) if '"Action":' in output else output
+
+
+def _cargo(output: str, tests: Tests) -> None:
+    tests.reported = True
+    details = dict(_CARGO_OUTPUT.findall(output))
+    target = ""
+    for line in output.splitlines():
+        if started := _CARGO_TARGET.match(line):
+            target = started[1] or started[2]
+        elif ran := _CARGO_TEST.match(line):
+            test = f"{target}::{re.sub(r' .line [0-9]+.$', '', ran[1])}"
+            detail = details.get(ran[1], "").strip()
+            if ran[2] == "ok":
+                tests.succeed(test)
+            else:
+                tests.fail(test, " ".join(detail.splitlines()[1:4]).partition(" note: ")[0], detail)
+
+
+def _tap(output: str, tests: Tests) -> None:
+    tests.reported = True
+    for _, verdict, name, detail in _TAP.findall(tests.places.tidy(output)):
+        if re.search(r" # (SKIP|TODO)\b", name, re.I) or "subtestsFailed" in detail:
+            continue
+        if verdict == "ok":
+            tests.succeed(name)
+        else:
+            error = re.search(r"error: (?:\|-\s+)?(.*)", detail)
+            tests.fail(name, error[1] if error else "", detail)
+
+
+def _go(output: str, tests: Tests) -> str:
+    shown: list[str] = []
+    printed: dict[str, list[str]] = {}
+    for line in output.splitlines(keepends=True):
+        try:
+            event = json.loads(line) if line.startswith('{"') else {}
+        except ValueError:
+            event = {}
+        if "Action" not in event:
+            shown.append(line)
+            continue
+        text = str(event.get("Output", ""))
+        if "Test" not in event:
+            shown.append(text)
+            continue
+        tests.reported = True
+        test = f"{event.get('Package')}::{event['Test']}"
+        printed.setdefault(test, []).append("" if text.startswith("=== ") else text)
+        if event["Action"] in ("pass", "skip", "fail"):
+            detail = "".join(printed.pop(test))
+            if event["Action"] == "pass":
+                tests.succeed(test)
+            elif event["Action"] == "fail":
+                shown.append(detail)
+                _go_failure(test, detail, tests)
+    for test, lines in printed.items():
+        _go_failure(test, "The test did not finish.\n" + "".join(lines), tests)
+    return "".join(shown)
+
+
+def _go_failure(test: str, detail: str, tests: Tests) -> None:
+    # Go prints a test's file without its folder, which is some tail of the package's import path.
+    package = test.partition("::")[0].split("/")
+
+    def locate(name: re.Match[str]) -> str:
+        folders = (package[start:] for start in range(len(package) + 1))
+        return next(filter(None, (tests.places.file("/".join([*folder, name[0]])) for folder in folders)), name[0])
+
+    detail = re.sub(r"(?<= )[\w.-]+\.go(?=:\d)", locate, detail)
+    tests.fail(test, next((line for line in detail.splitlines() if "--- FAIL" not in line), ""), detail)

@@ -1,0 +1,44 @@
+"""The tests of one run of a check, whichever runner reported them."""
+
+from dataclasses import dataclass, field
+
+from maf_ci.checks.describe import clip, plain
+from maf_ci.checks.parsers.places import Places
+from maf_ci.core.signals import Failure, Frame
+
+_MAX_MESSAGE = 500
+_MAX_DETAIL = 4000
+
+
+@dataclass
+class Tests:
+    places: Places
+    reported: bool = False
+    """Whether a runner named its passing tests, so that an absent one means something."""
+    cut_short: bool = False
+    passed: dict[str, None] = field(default_factory=dict)
+    failed: dict[str, Failure] = field(default_factory=dict)
+
+    def succeed(self, test: str) -> None:
+        self.reported = True
+        self.passed[test] = None
+
+    def fail(
+        self, test: str, message: str, detail: str = "", frames: tuple[Frame, ...] = (), line: int | None = None
+    ) -> None:
+        detail = self.places.tidy(plain(detail))
+        frames = frames or self.places.frames_in(detail)
+        file = self.places.file(test.partition("::")[0]) or (frames[0].file if frames else "")
+        failure = Failure(
+            kind="test",
+            test_id=test,
+            message=self.places.tidy(plain(message)).strip()[:_MAX_MESSAGE] or "failed",
+            detail=clip(detail, _MAX_DETAIL),
+            file=file,
+            line=next((frame.line for frame in frames if frame.file == file), line),
+            frames=frames,
+        )
+        self.failed.setdefault(test, failure)
+
+    def passing(self) -> tuple[str, ...] | None:
+        return tuple(test for test in self.passed if test not in self.failed) if self.reported else None

@@ -1,0 +1,67 @@
+"""Makes an interpreter import the run's tree wherever an editable install names the user's checkout."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+_CHECKOUT = os.environ.get("MAF_CHECKOUT", "")
+_WORKTREE = os.environ.get("MAF_WORKTREE", "")
+
+
+def _moved(path: str) -> str:
+    real = os.path.realpath(path)
+    inside = (real + os.sep).startswith(_CHECKOUT + os.sep) and not (real + os.sep).startswith(_WORKTREE + os.sep)
+    relative = os.path.relpath(real, _CHECKOUT)
+    if not inside or {"site-packages", "dist-packages"} & set(relative.split(os.sep)):
+        return path
+    moved = os.path.normpath(os.path.join(_WORKTREE, relative))
+    # An interpreter kept inside the checkout has its own library there.
+    own = real.startswith(os.path.realpath(sys.base_prefix) + os.sep) and sys.base_prefix.startswith(_CHECKOUT)
+    return path if own else moved
+
+
+class _MovedFinder:
+    """Wraps the import hook that setuptools or hatch installs in place of a path entry."""
+
+    def __init__(self, finder: Any) -> None:
+        self.finder = finder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.finder, name)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec: ModuleSpec | None = self.finder.find_spec(name, path, target)
+        if not spec or not spec.origin or _moved(spec.origin) == spec.origin:
+            return spec
+        origin = _moved(spec.origin)
+        return importlib.util.spec_from_file_location(name, origin) if os.path.exists(origin) else None
+
+
+def _move_imports() -> None:
+    sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    for index, finder in enumerate(sys.meta_path):
+        module = getattr(finder, "__module__", "")
+        if "editable" not in module:
+            continue
+        tables = vars(sys.modules[module])
+        if "MAPPING" in tables:
+            tables["MAPPING"].update({name: _moved(path) for name, path in tables["MAPPING"].items()})
+            for paths in tables.get("NAMESPACES", {}).values():
+                paths[:] = map(_moved, paths)
+        else:
+            sys.meta_path[index] = _MovedFinder(finder)
+
+
+def _runs_unittest() -> bool:
+    words = [os.path.basename(word) for word in getattr(sys, "orig_argv", getattr(sys, "argv", []))[1:]]
+    return any("test" in word for word in words) and not {"pytest", "py.test"} & set(words)
+
+
+if _CHECKOUT != _WORKTREE:
+    _move_imports()
+if "MAF_RESULTS" in os.environ and _runs_unittest():
+    importlib.import_module("maf_unittest").install()

@@ -1,0 +1,185 @@
+"""A repository's setup, checks, fixers and generators, run in a sandbox on a run's tree."""
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+from maf_ci.checks import startup
+from maf_ci.checks.autofix import keep_related
+from maf_ci.checks.detect.plan import plan_for
+from maf_ci.checks.detect.tree import Tree
+from maf_ci.checks.environment import Environment
+from maf_ci.checks.parsers.places import Places
+from maf_ci.checks.parsers.tests import Tests
+from maf_ci.checks.runner import Runner, conclude
+from maf_ci.checks.selection import filtered, runs_tests, with_tests
+from maf_ci.config.checks import CheckSpec, Generator
+from maf_ci.config.settings import Settings
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.signals import CheckResult
+from maf_ci.workspace.sandbox import Completed, Sandbox
+from maf_ci.workspace.worktree import Worktree
+
+SETUP = "setup"
+_MAX_NAMED_TESTS = 200
+_MANIFEST = re.compile(
+    r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|[^/]*(?:requirements|constraints)[^/]*\.(?:txt|in)|requirements/.*"
+    r"|Pipfile|package\.json|[^/]+\.lock|[^/]+-lock\.(?:json|yaml)|npm-shrinkwrap\.json|pnpm-workspace\.yaml"
+    r"|Cargo\.toml|go\.(?:mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?)$"
+)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|DSN|PRIVATE", re.I)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
+_MIN_SECRET = 8
+_NEVER_PASSED = re.compile(r"MAF_SIGNING_KEY|INPUT_.*|ACTIONS_.*_TOKEN")
+
+
+class CheckSuite:
+    def __init__(self, worktree: Worktree, sandbox: Sandbox, settings: Settings) -> None:
+        self.sandbox = sandbox
+        self._worktree = worktree
+        self._settings = settings
+        passed = _passed_variables(settings.pass_env)
+        self.env: Mapping[str, str] = {**settings.env, **passed}
+        self.secrets = _secrets(passed)
+        self._environment = Environment(worktree, sandbox, self.env)
+        self._runner = Runner(self._environment, worktree.root, sandbox.tmp)
+        plan = plan_for(Tree(worktree.root, worktree.files()), settings, worktree.repo.root)
+        self.specs, self.generators, self.detected = plan.checks, plan.generators, plan.detected
+        self.setup_command = plan.setup
+        self._started: set[str] = set()
+        names = Counter([SETUP, *(spec.name for spec in self.specs)])
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ConfigError(
+                f"The name {repeated[0]!r} is taken.", "Give each check its own name, other than `setup`."
+            )
+
+    def setup(self) -> CheckResult | None:
+        """A failed install is a result, since the change under repair may have broken it."""
+        startup.require_services(self.env)
+        done = self._environment.prepare(self.setup_command, self._settings.setup_timeout_ms / 1000)
+        if done is None:
+            return None
+        if done.exit_code == 127 and SETUP not in self._started and (said := startup.missing_program(done.output)):
+            raise startup.cannot_start(f"Setup (`{self.setup_command}`)", said)
+        self._started.add(SETUP)
+        result = conclude(SETUP, self.setup_command, done, Tests(Places(self._worktree.root)))
+        advice = "\nSetup timed out. If it is only slow, raise `setupTimeoutMs`." if done.timed_out else ""
+        return result.model_copy(update={"failures": (), "passed_tests": None, "output": result.output + advice})
+
+    def needs_setup(self, changed: Sequence[str]) -> bool:
+        # A plain `pip install .` copies the source, so that every edit needs another.
+        copies = re.search(r"pip install (?:(?!-e\b|--editable)[^\s&;]+ )*['\"]?\.(?:[\[\s'\"]|$)", self.setup_command)
+        return bool(self.setup_command and changed) and bool(copies or any(map(_MANIFEST.search, changed)))
+
+    def affected(self, changed: Sequence[str] | None) -> tuple[CheckSpec, ...]:
+        return tuple(spec for spec in self.specs if changed is None or not spec.paths or _matching(spec.paths, changed))
+
+    def run(self, specs: Sequence[CheckSpec], timeout: float | None = None) -> tuple[CheckResult, ...]:
+        """`timeout` is for all of them together."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        results = []
+        for spec in specs:
+            result = self._runner.run(spec, None if deadline is None else deadline - time.monotonic())
+            # Once a check has started, only a change to the tree can stop it, and that is a failure like any other.
+            if spec.name not in self._started:
+                startup.require_started(result)
+                self._started.add(spec.name)
+            results.append(result)
+        return tuple(results)
+
+    def rerun(self, failed: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
+        """The results may hold only the failing tests, so they are not for `compare`."""
+        results = []
+        for result in failed:
+            spec = self._spec(result.name)
+            tests = [failure.test_id for failure in result.failures]
+            if not all(tests) or len(tests) > _MAX_NAMED_TESTS:
+                tests = []
+            targeted = with_tests(spec, tests) if tests and spec.rerun else spec
+            results.append(self._runner.run(targeted, None, only=() if spec.rerun else tests))
+        return tuple(results)
+
+    def run_tests(self, filter: str, timeout: float | None) -> CheckResult:
+        """`filter` is test files, test ids or part of a name."""
+        specs = [spec for spec in self.specs if runs_tests(spec)] or list(self.specs)
+        if filter.strip() and "\0" not in filter:
+            specs = [found for spec in specs if (found := filtered(spec, filter, self._worktree.root))] or specs
+        if not specs:
+            output = "This repository has no checks. Its maintainer can add `checks` to .maf/config.yaml."
+            return CheckResult(name="tests", command="", status="failed", output=output)
+        return _merged([self._runner.run(spec, timeout) for spec in specs])
+
+    def run_with(self, spec: CheckSpec, *, env: Mapping[str, str], python_path: Path, timeout: float) -> Completed:
+        """Runs a check's command with more variables, and reads nothing from it."""
+        return self._environment.run(
+            spec.run, timeout=timeout, cwd=spec.cwd, env={**env, "PYTHONPATH": str(python_path)}
+        )
+
+    def autofix(self, result: CheckResult) -> str | None:
+        spec = next((spec for spec in self.specs if spec.name == result.name), None)
+        if not spec or not spec.fix:
+            return None
+        before = self._worktree.snapshot()
+        done = self._environment.run(spec.fix, timeout=spec.timeout_ms / 1000, cwd=spec.cwd)
+        if done.exit_code == 127 and (said := startup.missing_program(done.output)):
+            raise startup.cannot_start(f"The fixer of `{spec.name}` (`{spec.fix}`)", said)
+        if done.timed_out:
+            self._worktree.restore(before)
+        else:
+            keep_related(self._worktree, before, spec, result, lambda: self._runner.run(spec, None))
+        return spec.fix
+
+    def generate(self, generator: Generator) -> Completed:
+        """One that writes a lock file keeps the network, as setup does."""
+        before = self._worktree.snapshot()
+        timeout = self._settings.setup_timeout_ms / 1000
+        done = self._environment.run(generator.run, timeout=timeout, cwd=generator.cwd, network=_locks(generator))
+        if done.timed_out:
+            self._worktree.restore(before)
+        return done
+
+    def _spec(self, name: str) -> CheckSpec:
+        return next(spec for spec in self.specs if spec.name == name)
+
+
+def _locks(generator: Generator) -> bool:
+    return any(map(_MANIFEST.search, generator.outputs))
+
+
+def _matching(patterns: Sequence[str], paths: Sequence[str]) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    return any(GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns).match_files(paths))
+
+
+def _passed_variables(names: Sequence[str]) -> dict[str, str]:
+    if refused := [name for name in names if _NEVER_PASSED.fullmatch(name)]:
+        raise ConfigError(f"passEnv names {refused[0]}, which the repository's code must never see.", "Remove it.")
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _secrets(passed: Mapping[str, str]) -> tuple[str, ...]:
+    """A short password such as `postgres` is redacted where it stands in its address, and not as a word."""
+    found = []
+    for name, value in passed.items():
+        if password := _URL_PASSWORD.search(value):
+            found += [value, *(text for text in (password[1], unquote(password[1])) if len(text) > _MIN_SECRET)]
+        elif _SECRET_NAME.search(name) and len(value) >= _MIN_SECRET:
+            found.append(value)
+    return tuple(dict.fromkeys(found))
+
+
+def _merged(results: list[CheckResult]) -> CheckResult:
+    shown = [result for result in results if not result.passed] or results
+    counted = [result.passed_tests for result in results if result.passed_tests is not None]
+    return shown[0].model_copy(
+        update={
+            "output": "\n".join(result.output for result in shown),
+            "failures": tuple(failure for result in shown for failure in result.failures),
+            "passed_tests": tuple(test for tests in counted for test in tests) if counted else None,
+        }
+    )
