@@ -43,6 +43,9 @@ class Bubblewrap:
                 argv += ["--symlink", str(target), str(link)]
                 made.append(link)
         argv += [part for path in masks if path not in _FRESH for part in ("--remount-ro", str(path))]
-        job = replace(job, argv=[*argv, "--chdir", job.cwd, "--", *job.argv], cwd="/")
+        # bwrap starts unconfined, so it must load no library that was meant for the command.
+        env = {name: value for name, value in job.env.items() if not name.startswith("LD_")}
+        argv += [part for name in job.env.keys() - env.keys() for part in ("--setenv", name, job.env[name])]
+        job = replace(job, argv=[*argv, "--chdir", job.cwd, "--", *job.argv], cwd="/", env=env)
         # Those sockets belong to the network namespace. Landlock would strip a set-uid bwrap of its privilege.
         return job if os.stat(argv[0]).st_mode & stat.S_ISUID else without_abstract_sockets(job)

@@ -6,11 +6,13 @@ import os
 import pwd
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from maf_ci.core.events import Isolation
+from maf_ci.workspace.launcher import READ_ANYTHING
 from maf_ci.workspace.process import Job
 from maf_ci.workspace.view import View
 
@@ -31,7 +33,8 @@ class Landlock:
         # The first version refuses every rename from one folder to another, which ordinary suites do.
         self.available = bool(self._handled & _REFER)
         # The user's own files cannot be handed to another user.
-        self.user = _unprivileged_user() if self.available and os.geteuid() == 0 and not in_place else None
+        may_drop = self.available and os.geteuid() == 0 and not in_place and _tools_stay_in_reach()
+        self.user = _unprivileged_user() if may_drop else None
         apart, privileged = self.user is not None, os.geteuid() == 0 and self.user is None
         self.isolation = Isolation(
             mechanism="landlock+uid" if apart else "landlock",
@@ -90,6 +93,16 @@ def _around(top: Path, holes: list[Path]) -> Iterator[Path]:
             for entry in list(os.scandir(top)):
                 if not entry.is_symlink():
                     yield from _around(top / entry.name, below.get(entry.name, []))
+
+
+def _tools_stay_in_reach() -> bool:
+    """False in a container whose toolchains lie in /root, which another user cannot enter."""
+    status = Path("/proc/self/status").read_text()
+    if int(status.partition("CapEff:")[2].split()[0], 16) & READ_ANYTHING == READ_ANYTHING:
+        return True
+    needed = [tempfile.gettempdir(), sys.prefix, sys.base_prefix]
+    needed += [folder for folder in os.get_exec_path() if folder.startswith("/root/") and os.path.isdir(folder)]
+    return all(above.stat().st_mode & stat.S_IXOTH for folder in needed for above in Path(folder, "_").parents)
 
 
 def _unprivileged_user() -> tuple[int, int] | None:

@@ -19,6 +19,7 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 _SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 _PR_SET_SECUREBITS, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS, _PR_CAP_AMBIENT = 28, 36, 38, 47
 _CAP_DAC_READ_SEARCH, _CAP_SETPCAP = 2, 8
+READ_ANYTHING = 1 << _CAP_DAC_READ_SEARCH | 1 << _CAP_SETPCAP
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _CENSUS_SECONDS = 0.3
 
@@ -124,8 +125,7 @@ def _become(uid: int, gid: int) -> None:
     header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
     held = ctypes.create_string_buffer(24)
     _call("capget", header, held)
-    needed = 1 << _CAP_DAC_READ_SEARCH | 1 << _CAP_SETPCAP
-    kept = 1 << _CAP_DAC_READ_SEARCH if struct.unpack_from("I", held)[0] & needed == needed else 0
+    kept = 1 << _CAP_DAC_READ_SEARCH if struct.unpack_from("I", held)[0] & READ_ANYTHING == READ_ANYTHING else 0
     if kept:
         _call("prctl", _PR_SET_SECUREBITS, 1 << 2, 0, 0, 0)
     os.setgroups([])

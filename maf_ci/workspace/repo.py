@@ -10,7 +10,7 @@ from pathlib import Path
 from maf_ci.core.errors import ConfigError, GitError
 
 BOT_NAME = "maf[bot]"
-BOT_EMAIL = "maf-bot@users.noreply.github.com"
+BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 RUN_TRAILER = "Maf-Run"
 
 _HARDENING = (

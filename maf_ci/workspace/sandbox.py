@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from maf_ci.config.sandbox import SandboxSettings
-from maf_ci.core.errors import ConfigError
+from maf_ci.core.errors import ConfigError, MafError
 from maf_ci.core.events import Isolation
 from maf_ci.workspace import toolchains
 from maf_ci.workspace.exposure import Exposure
@@ -97,7 +97,11 @@ class Sandbox:
                     hand_over(writable, user)
         job = Job(argv, str(folder), variables, self._settings.max_processes)
         job = self._mechanism.confine(job, view, network or self._settings.network == "allow")
-        return run_job(job, timeout, stdin, self._cancelled.is_set)
+        done = run_job(job, timeout, stdin, self._cancelled.is_set)
+        if done.exit_code == 1 and re.fullmatch(r"bwrap: .*\n", done.output):
+            # Or a model would be asked to repair it.
+            raise MafError(f"The sandbox could not start: {done.output.strip()}.", "Run `maf doctor`.")
+        return done
 
     def share(self, paths: Iterable[Path]) -> None:
         """Lets every later command read these paths."""

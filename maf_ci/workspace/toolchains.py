@@ -70,9 +70,13 @@ def installation(programs: Path) -> Iterator[Path]:
         yield prefix
         yield from _base_python(programs / "python")
         yield from _editable_projects(prefix)
-    elif programs.name == "bin" and prefix not in (Path.home(), Path.home() / ".local"):
+    elif programs.name == "bin" and not _is_personal(prefix):
         yield from (prefix / name for name in (*_BESIDE_BIN, "share", "conda-meta", "ssl", "pkg", "src", "conf"))
         yield from _editable_projects(prefix)
+
+
+def _is_personal(prefix: Path) -> bool:
+    return prefix.name == ".local" or prefix in (Path.home(), Path("/root")) or prefix.parent == Path("/home")
 
 
 def _base_python(python: Path) -> Iterator[Path]:

@@ -14,7 +14,16 @@ _PRIVATE_AREAS = ("/home", "/root", "/Users", "/tmp", "/var/tmp", "/run", "/var/
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/var/lib/docker")
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 _RUNNER_PLACES = ("RUNNER_TEMP", "RUNNER_WORKSPACE", "GITHUB_EVENT_PATH")
-_SECRET_PLACES = ("XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")
+_RUNNER_SECRETS = (".credentials", ".credentials_rsaparams", "_diag")
+_SECRET_PLACES = (
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "KUBECONFIG",
+    "SSH_AUTH_SOCK",
+    "XDG_CONFIG_HOME",
+    "XDG_RUNTIME_DIR",
+)
 
 
 @dataclass
@@ -63,6 +72,9 @@ def private_places() -> Iterator[Path]:
     for name in (*_RUNNER_FILES, *_RUNNER_PLACES, *_SECRET_PLACES):
         if os.path.isabs(value := os.environ.get(name, "")):
             yield Path(value)
+    if temp := os.environ.get("RUNNER_TEMP"):
+        # A self-hosted runner keeps its registration beside its work folder.
+        yield from (Path(temp).parent.parent / name for name in _RUNNER_SECRETS)
     yield from _sockets()
 
 

@@ -3,11 +3,13 @@
 maf's git uses a directory of its own, outside the tree, so that nothing a command writes can steer it.
 """
 
+import contextlib
 import os
 import shutil
 import stat
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from maf_ci.core.errors import GitError
 from maf_ci.workspace.checkout import GitPaths, apply_to_checkout, hide_state, personal_ignores, starting_commit
@@ -86,25 +88,26 @@ class Worktree:
                 touched = [*self._modified(), *(path for path in self._untracked() if not path.endswith("/"))]
             else:
                 touched = sorted(set(paths) - self.ignored(paths))
-            if touched:
-                self._stage(touched)
-                self._tree = self._private("write-tree").decode().strip()
-            return self._tree
+            return self._record(touched)
 
     def restore(self, tree: str) -> None:
         """Makes the files those of `tree`. What a snapshot leaves out stays."""
         with self._lock:
-            if (current := self.snapshot()) != tree:
-                tree = self.repo.resolve(tree, "tree")
-                changed = self._switch(current, tree)
-                # Putting a .gitignore back uncovers what it hid.
-                if any(path.endswith(".gitignore") for path in changed):
-                    self._switch(self.snapshot(), tree)
+            # What commands left is deleted unread. In place it may be the user's, so git keeps a copy.
+            current = self.snapshot() if self.in_place else self._record(self._modified())
+            if current != tree:
+                self._switch(current, self.repo.resolve(tree, "tree"))
+            while not self.in_place and (strays := self._untracked()):
+                for path in strays:
+                    self._delete(path)
+                # Deleting a .gitignore uncovers what it hid.
+                if not any(path.endswith(".gitignore") for path in strays):
+                    break
 
     def exclude_untracked(self) -> None:
         """Disowns all that was written since the last snapshot: new files stay but are left out, edits are undone."""
         with self._lock:
-            self._left_out.add(self._untracked("--directory", "--no-empty-directory"))
+            self._left_out.add(self._strays("--no-empty-directory"))
             self._write_ignores()
             self.restore(self._tree)
             if not self.in_place:
@@ -199,10 +202,19 @@ class Worktree:
         listing = self._private("ls-files", "-z", "--others", "--exclude-standard", *options)
         return [path for path in split_paths(listing) if path not in self._left_out]
 
-    def _strays(self) -> list[str]:
-        return split_paths(self._private("ls-files", "-z", "--others", "--directory"))
+    def _strays(self, *options: str) -> list[str]:
+        """All that is in no snapshot, ignored or not. A folder stands for what it holds."""
+        return split_paths(self._private("ls-files", "-z", "--others", "--directory", *options))
 
-    def _stage(self, paths: Sequence[str]) -> None:
+    def _delete(self, path: str) -> None:
+        remove_tree(self.root / path)
+        with contextlib.suppress(OSError):
+            for folder in Path(path).parents[:-1]:
+                (self.root / folder).rmdir()
+
+    def _record(self, paths: Sequence[str]) -> str:
+        if not paths:
+            return self._tree
         kinds = {path: self._kind(path) for path in paths}
         present = [path for path, kind in kinds.items() if kind in (stat.S_IFREG, stat.S_IFLNK)]
         converted = self._convertible([path for path in present if kinds[path] == stat.S_IFREG])
@@ -214,8 +226,10 @@ class Worktree:
             self._private("update-index", "-z", "--index-info", stdin=self._conversion.store(self.root, converted))
         self._files -= gone
         self._files.update(present)
+        self._tree = self._private("write-tree").decode().strip()
+        return self._tree
 
-    def _switch(self, current: str, tree: str) -> list[str]:
+    def _switch(self, current: str, tree: str) -> None:
         self._private("read-tree", "--reset", "-u", tree)
         self._tree = tree
         changes = [change for change in self.repo.changes(current, tree) if change.path not in self._submodules]
@@ -225,7 +239,6 @@ class Worktree:
         if converted := self._convertible(written):
             entries = list_entries(self._private("ls-files", "--stage", "-z"))
             self._conversion.rewrite(self.root, {path: entries[path] for path in converted})
-        return [change.path for change in changes]
 
     def _convertible(self, paths: Sequence[str]) -> list[str]:
         return self._conversion.among([path for path in paths if not path.endswith(".gitattributes")])

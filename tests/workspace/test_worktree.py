@@ -154,6 +154,22 @@ def test_a_restore_removes_what_a_changed_gitignore_hid(repo):
         assert not (tree.root / "conftest.py").exists()
 
 
+def test_a_restore_stores_no_junk_and_spares_what_setup_built(repo):
+    with open_tree(repo) as tree:
+        write(tree.root, {"build/lib": "setup's"})
+        tree.exclude_untracked()
+        objects = git(repo.root, "count-objects")
+        write(tree.root, {"out/deep/junk": "large", "pkg/.gitignore": "hidden", "pkg/hidden": ""})
+        tree.restore(tree.start_tree)
+        assert git(repo.root, "count-objects") == objects
+        assert not (tree.root / "out").exists()
+        assert os.listdir(tree.root / "pkg") == ["b.txt"]
+        (tree.root / ".gitignore").unlink()
+        assert changed(tree) == {".gitignore": "D"}
+        tree.restore(tree.start_tree)
+        assert (tree.root / "build/lib").exists()
+
+
 def test_what_setup_writes_is_never_snapshotted_and_survives_a_scrub(repo):
     with open_tree(repo) as tree:
         write(tree.root, {"fix.txt": "the model's"})
