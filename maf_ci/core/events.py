@@ -17,6 +17,7 @@ class Origin(Model):
 
     repository: str = ""
     pull_request: int | None = None
+    issue: int | None = None
     actor: str = ""
     fork: bool = False
     url: str = ""

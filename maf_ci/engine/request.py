@@ -43,6 +43,8 @@ class RunRequest:
     review: bool = False
     allow_ungoverned: bool = False
 
+    start: str | None = None
+    """The commit to start from, in place of the working state."""
     trusted_ref: str | None = None
     """The commit whose `.maf/` and instruction files count, in place of the working tree's."""
     state_dir: Path | None = None
