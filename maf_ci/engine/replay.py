@@ -1,0 +1,104 @@
+"""Checks an attestation's claims again, with no model: the same tree, and the same results on it."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from maf_ci.attest.dsse import Unverified
+from maf_ci.attest.evidence import AttestedCheck, Evidence
+from maf_ci.attest.keys import Key, user_key_dir
+from maf_ci.attest.verify import read_bundle, verify_bundle
+from maf_ci.checks.suite import SETUP, CheckSuite
+from maf_ci.config.checks import CheckSpec
+from maf_ci.config.project import load_project
+from maf_ci.core.errors import ConfigError, GitError
+from maf_ci.core.events import Isolation
+from maf_ci.core.ids import new_run_id
+from maf_ci.core.signals import CheckResult
+from maf_ci.core.verdicts import DELIVERABLE
+from maf_ci.security.redaction import Redactor
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Replay:
+    evidence: Evidence
+    results: tuple[CheckResult, ...]
+    differences: tuple[str, ...]
+    """Where the checks now disagree with the attestation."""
+    isolation: Isolation
+
+    @property
+    def passed(self) -> bool:
+        """Reproducing a failed run is no pass."""
+        return not self.differences and self.evidence.outcome in {*DELIVERABLE, "no-change"}
+
+
+def replay(repo: Repo, bundle: Path, keys: Sequence[Key]) -> Replay:
+    """Raises Unverified, having run nothing, unless the signature, the patch and the tree all hold."""
+    attestation = verify_bundle(read_bundle(bundle), keys)
+    evidence = attestation.evidence
+    if evidence.patch_withheld:
+        raise ConfigError("The run's patch held a secret and was withheld.", "Such a run cannot be replayed.")
+    if (patch := attestation.patch_beside(bundle)) is None:
+        raise ConfigError(f"{evidence.patch_name} is not beside the bundle.", "Get both from the run's artifact.")
+    if (tree := _rebuild(repo, evidence.parent, patch)) != evidence.tree:
+        raise Unverified(f"The patch gives tree {tree}, but {evidence.tree} was attested.", "Do not trust the run.")
+    results, isolation = _run_checks(repo, evidence)
+    return Replay(evidence, results, _differences(evidence.checks_after, results), isolation)
+
+
+def _rebuild(repo: Repo, parent: str, patch: bytes) -> str:
+    parent = repo.resolve(parent)
+    with tempfile.TemporaryDirectory() as folder:
+        index = {"GIT_INDEX_FILE": f"{folder}/index"}
+        repo.git("read-tree", parent, env=index)
+        try:
+            if patch:
+                repo.git("apply", "--cached", "--whitespace=nowarn", stdin=patch, env=index)
+        except GitError as error:
+            raise Unverified(f"The patch does not fit its parent: {error}", "Do not trust the run.") from error
+        return repo.text("write-tree", env=index)
+
+
+def _run_checks(repo: Repo, evidence: Evidence) -> tuple[tuple[CheckResult, ...], Isolation]:
+    # The sandbox and the environment follow the user's config, never that of the tree under test.
+    settings = load_project(repo).settings
+    with Worktree.create(repo, evidence.parent, new_run_id()) as worktree:
+        sandbox = Sandbox.create(worktree, settings.sandbox, hidden=[user_key_dir()])
+        if not evidence.checks_after:
+            return (), sandbox.isolation
+        suite = CheckSuite(worktree, sandbox, settings)
+        worktree.restore(evidence.tree)
+        install = suite.setup()
+        results = [install] if install else []
+        if not install or install.passed:
+            worktree.exclude_untracked()
+            results += suite.run([_spec(check, suite.specs) for check in evidence.checks_after if check.name != SETUP])
+        redactor = Redactor.for_environment(suite.secrets)
+        redacted = tuple(CheckResult.model_validate(redactor.value(result.as_json())) for result in results)
+        return redacted, sandbox.isolation
+
+
+def _spec(check: AttestedCheck, configured: Sequence[CheckSpec]) -> CheckSpec:
+    """The attested command, with the folder and time limit that the check has here."""
+    known = next((spec for spec in configured if spec.name == check.name), None)
+    return known.model_copy(update={"run": check.command}) if known else CheckSpec(name=check.name, run=check.command)
+
+
+def _differences(attested: Sequence[AttestedCheck], results: Sequence[CheckResult]) -> tuple[str, ...]:
+    now = {result.name: result for result in results}
+    found = []
+    for check in attested:
+        if (result := now.get(check.name)) is None:
+            found += [] if check.name == SETUP else [f"{check.name} did not run"]
+        elif result.status != check.status:
+            found.append(f"{check.name} {result.status}, but was attested as {check.status}")
+        elif {failure.key for failure in result.failures} != set(check.failures):
+            found.append(f"{check.name} has other failures than the attested ones")
+        elif (passed := len(result.passed_tests or ())) < (check.passed_tests or 0):
+            found.append(f"{check.name} passed {passed} tests, but {check.passed_tests} were attested")
+    return tuple(found)
