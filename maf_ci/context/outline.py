@@ -39,7 +39,7 @@ class Block:
 class Outline:
     def __init__(self, path: str, text: str) -> None:
         self.lines = re.split(r"\r\n|\r|\n", text.rstrip())
-        self.blocks = _python_blocks(path, text, self.lines) or list(_plain_blocks(path, self.lines))
+        self.blocks = _python_blocks(path, text) or list(_plain_blocks(path, self.lines))
         self._starts = [block.start for block in self.blocks]
 
     def at(self, line: int) -> Block:
@@ -72,12 +72,12 @@ def _plain_blocks(path: str, lines: Sequence[str]) -> Iterator[Block]:
     yield Block(path, start, len(lines), name="".join(names[:1]), defines=tuple(names))
 
 
-def _python_blocks(path: str, text: str, lines: Sequence[str]) -> list[Block]:
+def _python_blocks(path: str, text: str) -> list[Block]:
     if not path.endswith((".py", ".pyi")):
         return []
     try:
         with warnings.catch_warnings(action="ignore"):
-            return list(_scope(path, ast.parse(text).body, "", 1))
+            return [block for block in _scope(path, ast.parse(text).body, "", 1) if block.start <= block.end]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
 

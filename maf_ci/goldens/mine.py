@@ -1,0 +1,141 @@
+"""Golden cases from history: commits whose tests fail on the parent and pass on the commit."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from maf_ci.checks.suite import CheckSuite
+from maf_ci.config.settings import Settings
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.ids import new_run_id
+from maf_ci.core.signals import CheckResult
+from maf_ci.goldens.history import Candidate, recent_commits, tree_with
+from maf_ci.goldens.mined_corpus import MinedCorpus, case_id
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree
+
+CONFIRMED = "confirmed"
+
+
+@dataclass(frozen=True)
+class Mined:
+    cases: tuple[str, ...]
+    """The ids of the cases that were added."""
+    commits: int
+    """How many commits were looked at."""
+    rejected: dict[str, int]
+    """How many of the commits that were run gave no case, by reason."""
+    seconds: float
+
+    @property
+    def summary(self) -> str:
+        tried = len(self.cases) + sum(self.rejected.values())
+        reasons = "".join(f"\n  {count}: {reason}" for reason, count in self.rejected.items())
+        return (
+            f"Confirmed {len(self.cases)} of {tried} candidates, from {self.commits} commits, "
+            f"in {self.seconds:.0f} s.{reasons}"
+        )
+
+
+class _Rejected(Exception):
+    """The candidate gives no case, for the reason given."""
+
+
+def mine(
+    repo: Repo,
+    settings: Settings,
+    corpus_dir: Path,
+    *,
+    ref: str = "HEAD",
+    limit: int = 20,
+    max_commits: int = 1000,
+    timeout_seconds: float = 120,
+    progress: Callable[[Candidate, str], None] = lambda candidate, verdict: None,
+) -> Mined:
+    """Adds up to `limit` cases to the corpus, each saved as it is confirmed. Tests run in the sandbox."""
+    if min(limit, max_commits, timeout_seconds) <= 0:
+        raise ConfigError("The limits on mining must be above zero.", "Give a positive number.")
+    started = time.monotonic()
+    corpus = MinedCorpus(corpus_dir)
+    cases: list[str] = []
+    rejected: Counter[str] = Counter()
+    commits = 0
+    with Worktree.create(repo, repo.resolve(ref), new_run_id()) as worktree:
+        bench = _Bench(worktree, settings, corpus_dir, timeout_seconds)
+        for candidate in recent_commits(repo, ref, max_commits):
+            commits += 1
+            if candidate is None or case_id(candidate) in corpus:
+                continue
+            try:
+                failed = bench.confirm(candidate)
+            except _Rejected as reason:
+                rejected[str(reason)] += 1
+                progress(candidate, str(reason))
+                continue
+            cases.append(corpus.add(candidate, worktree, failed, settings))
+            progress(candidate, CONFIRMED)
+            if len(cases) == limit:
+                break
+    return Mined(tuple(cases), commits, dict(rejected), time.monotonic() - started)
+
+
+class _Bench:
+    """One worktree and one environment, moved from commit to commit."""
+
+    def __init__(self, worktree: Worktree, settings: Settings, corpus_dir: Path, timeout: float) -> None:
+        self._worktree = worktree
+        self._timeout = timeout
+        self._suite = CheckSuite(worktree, Sandbox.create(worktree, settings.sandbox), settings)
+        if not self._suite.specs:
+            raise ConfigError("No checks were found to mine with.", "Add a test check to .maf/config.yaml.")
+        if (installed := self._suite.setup()) and not installed.passed:
+            raise ConfigError(f"Setup failed:\n{installed.output[-2000:]}", "Correct `setup` in .maf/config.yaml.")
+        worktree.exclude_untracked()
+        self._installed_for = worktree.start_tree
+        # A committed corpus holds other commits' trees, and so their fixes.
+        self._left_out = [".maf", "tests/goldens/fixtures"]
+        if (corpus := corpus_dir.resolve()).is_relative_to(worktree.repo.root):
+            self._left_out.append(str((corpus / "fixtures").relative_to(worktree.repo.root)))
+
+    def confirm(self, candidate: Candidate) -> CheckResult:
+        """Leaves the worktree at the parent with the commit's tests, and returns how they fail there."""
+        repo, index = self._worktree.repo, self._worktree.scratch / "mining-index"
+        fixed = tree_with(repo, candidate.commit, candidate.commit, (), self._left_out, index)
+        broken = tree_with(repo, candidate.parent, candidate.commit, candidate.test_files, self._left_out, index)
+        self._install(fixed)
+        present = set(self._worktree.files())
+        tests = shlex.join(path for path in candidate.test_modules if path in present)
+        if not tests:
+            raise _Rejected("it only removes tests")
+        after = self._run(fixed, tests)
+        if not after.passed or after.passed_tests == ():
+            raise _Rejected("its tests do not pass on the commit")
+        before = self._run(broken, tests)
+        if before.status != "failed":
+            raise _Rejected("its tests pass on the parent too" if before.passed else "its tests time out on the parent")
+        if self._run(broken, tests).status != "failed":
+            raise _Rejected("its tests are flaky")
+        return before
+
+    def _install(self, tree: str) -> None:
+        self._worktree.restore(tree)
+        if self._suite.needs_setup([change.path for change in self._worktree.repo.changes(self._installed_for, tree)]):
+            installed = self._suite.setup()
+            self._worktree.exclude_untracked()
+            if installed and not installed.passed:
+                raise _Rejected("its setup fails")
+            self._installed_for = tree
+
+    def _run(self, tree: str, tests: str) -> CheckResult:
+        self._worktree.restore(tree)
+        try:
+            return self._suite.run_tests(tests, self._timeout)
+        except ConfigError as error:
+            raise _Rejected("its tests cannot start") from error
+        finally:
+            self._worktree.restore(tree)
+            self._worktree.scrub()

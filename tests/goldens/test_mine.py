@@ -1,0 +1,73 @@
+import json
+import subprocess
+
+import pytest
+
+from maf_ci.config.settings import Settings
+from maf_ci.core.errors import ConfigError
+from maf_ci.goldens.history import recent_commits
+from maf_ci.goldens.mine import mine
+from maf_ci.workspace.repo import Repo
+from tests.context.quick import QUICK_PYTEST
+from tests.support import BROKEN_CALC, FIXED_CALC, commit, git, make_repo, write
+
+SETTINGS = Settings(checks=[{"name": "tests", "run": QUICK_PYTEST}], env={"REGION": "eu"})
+
+
+def test_only_confirmed_commits_become_cases_and_their_fixtures_hide_the_fix(tmp_path):
+    start = {
+        "calc.py": BROKEN_CALC["calc.py"],
+        ".gitattributes": "test_* export-ignore\n",
+        ".maf/goldens/fixtures/old/calc.py": FIXED_CALC,
+    }
+    root = make_repo(tmp_path / "repo", start)
+    fix = commit(root, {**BROKEN_CALC, "calc.py": FIXED_CALC, "NEWS": "add uses a + b"}, "Use a + b")
+    commit(root, {"calc.py": FIXED_CALC + "# tidy\n", "test_more.py": "def test_more(): pass\n"}, "Refactor")
+    commit(root, {"calc.py": FIXED_CALC, "test_red.py": "def test_red(): assert 0\n"}, "Break")
+    commit(root, {"README": "words"}, "Document")
+    corpus = tmp_path / "corpus"
+    write(corpus, {"corpus.json": '\ufeff[{"id": "mine", "note": "kept"}]'})
+
+    mined = mine(Repo(root), SETTINGS, corpus)
+
+    assert mined.rejected == {"its tests do not pass on the commit": 1, "its tests pass on the parent too": 1}
+    assert mined.summary.startswith("Confirmed 1 of 3 candidates, from 5 commits")
+    kept, case = json.loads((corpus / "corpus.json").read_text())
+    assert kept == {"id": "mine", "note": "kept"}
+    assert case["provenance"] == {"source": "human-decision", "ref": fix}
+    assert case["mustNotModify"] == ["test_calc.py"]
+    assert "test_calc.py::test_add" in case["prompt"]
+    fixture = corpus / case["repoFixture"]
+    files = {str(path.relative_to(fixture)): path.read_text() for path in fixture.rglob("*") if path.is_file()}
+    assert set(files) == {"calc.py", "test_calc.py", ".gitattributes", ".maf/config.yaml"}
+    assert "a + b" not in json.dumps([files, case])
+    assert "REGION: eu" in files[".maf/config.yaml"]
+    assert git(root, "status", "--porcelain") == ""
+
+    (verifier,) = case["verifiers"]
+    for calc, status in ((BROKEN_CALC["calc.py"], 1), (FIXED_CALC + "\n", 0)):
+        write(fixture, {"calc.py": calc})
+        assert subprocess.run([verifier["command"], *verifier["args"]], cwd=fixture).returncode == status
+    again = mine(Repo(root), SETTINGS, corpus, ref=fix)
+    assert (again.cases, again.rejected) == ((), {})
+
+
+def test_candidates_are_small_changes_to_source_and_tests(tmp_path):
+    root = make_repo(tmp_path, BROKEN_CALC)
+    commit(root, {"calc.py": "x = 1\n" * 200, "test_calc.py": "1"}, "Too large")
+    commit(root, {"test_calc.py": "2"}, "Tests alone")
+    commit(root, {}, "Empty")
+    commit(root, {"a b.js": "1", "src/a\tb.test.js": "1", "tests/data.bin": b"\0\1"}, "Odd names")
+    git(root, "commit", "-q", "--allow-empty", "--allow-empty-message", "-m", "")
+    found = list(recent_commits(Repo(root), "HEAD", 10))
+    assert [each and each.subject for each in found] == [None, "Odd names", None, None, None, None]
+    assert found[1].test_files == ("src/a\tb.test.js", "tests/data.bin")
+    assert found[1].test_modules == ["src/a\tb.test.js"]
+
+
+@pytest.mark.parametrize("text", ["{", "{}", "[1]", '[{"prompt": ""}]'])
+def test_a_damaged_corpus_is_refused_and_kept(tmp_path, text):
+    write(tmp_path, {"corpus.json": text})
+    with pytest.raises(ConfigError, match="cannot take cases"):
+        mine(Repo(tmp_path), SETTINGS, tmp_path)
+    assert (tmp_path / "corpus.json").read_text() == text
