@@ -5,8 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from maf_ci.config.gate import ScannerSpec
@@ -22,8 +21,7 @@ _SCORES: tuple[tuple[float, Severity], ...] = ((9, "critical"), (7, "high"), (4,
 _ROOT_MARK = "maf-root:"
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     scanner: str
     rule: str
     severity: Severity

@@ -58,7 +58,8 @@ class Program:
             return subprocess.run(
                 [executable, *self.arguments(), "."],
                 cwd=folder,
-                env={"HOME": folder, "NO_COLOR": "1"},
+                # A long chain of `+` is a deep tree, and overflows a thread's default stack.
+                env={"HOME": folder, "NO_COLOR": "1", "RUST_MIN_STACK": str(256 << 20)},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",

@@ -14,12 +14,11 @@ _PLACEHOLDER = re.compile(
     # The claims of the sample token in JWT tutorials.
     rb"|eyJzdWIiOiIxMjM0NTY3ODkwI"
 )
-_TEMPLATE = re.compile(rb"\{.*\}|^\$|^%\w+%$|%\(|%[sv]$|^[*xX.#_-]+$|^[A-Z]+(?:_[A-Z]+)+$")
-_STOCK_PASSWORD = re.compile(
-    rb"(?:my|your|the|some|super|top|a|db|new|old|no|not|proxy|user(?:name)?|pass(?:word|wd)?|pwd?|secret|token|key|api"
+_TEMPLATE = rb"\{.*\}|^\$|^%\w+%$|%\(|%[sv]$|^[*xX.#_-]+$|^[A-Z]+(?:_[A-Z]+)+$"
+_STOCK_PASSWORD = (
+    rb"(?i)(?:my|your|the|some|super|top|a|db|new|old|no|not|proxy|user(?:name)?|pass(?:word|wd)?|pwd?|secret|token|key|api"
     rb"|test(?:ing)?|foo|bar|baz|change|me|it|example|sample|dummy|fake|here|admin|root|guest|postgres|mysql|redis"
-    rb"|default|redacted|hidden|tiger|[_.-]|%20){1,8}(?:1|12|123|1234|12345|123456|2)?",
-    re.IGNORECASE,
+    rb"|default|redacted|hidden|tiger|[_.-]|%20){1,8}(?:1|12|123|1234|12345|123456|2)?"
 )
 
 
@@ -55,7 +54,7 @@ def is_placeholder(value: bytes) -> bool:
 
 
 def is_stock_password(value: bytes) -> bool:
-    return len(value) < 100 and _STOCK_PASSWORD.fullmatch(value) is not None
+    return len(value) < 100 and re.fullmatch(_STOCK_PASSWORD, value) is not None
 
 
 def _search(index: int, data: bytes) -> Iterator[Secret]:
@@ -63,11 +62,15 @@ def _search(index: int, data: bytes) -> Iterator[Secret]:
     for match in pattern.finditer(data):
         start, end = match.span(pattern.groups)
         value = data[start:end]
-        if kind == "url-password" and (len(value) < 6 or _TEMPLATE.search(value[:200]) or is_stock_password(value)):
+        if kind == "url-password" and not _looks_chosen(value):
             continue
         if kind == "private-key" and not _holds_key_material(value):
             continue
         yield Secret(start, end, kind)
+
+
+def _looks_chosen(password: bytes) -> bool:
+    return len(password) >= 6 and not re.search(_TEMPLATE, password[:200]) and not is_stock_password(password)
 
 
 def _holds_key_material(value: bytes) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from maf_ci.core.findings import Severity
 
@@ -13,7 +14,6 @@ _TEST_PATH = re.compile(
     r"|(?:^|/)(?:test_[^/]*|conftest|tests)\.py$|_test\.(?:py|go)$|\.(?:test|spec)\.[cm]?[jt]sx?$",
     re.IGNORECASE,
 )
-_PROSE_PATH = re.compile(r"\.(?:md|mdx|rst|adoc|po|pot|xlf|xliff|arb)$", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -39,10 +39,6 @@ class Source:
     def is_test(self) -> bool:
         return _TEST_PATH.search(self.path) is not None
 
-    @property
-    def is_prose(self) -> bool:
-        return _PROSE_PATH.search(self.path) is not None
-
     def span(self, first: int, last: int) -> list[bytes]:
         return self.lines[max(first, 1) - 1 : last]
 
@@ -53,8 +49,7 @@ class Source:
         return self._digests[first, last]
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     new: Source
     old: Source | None = None
 

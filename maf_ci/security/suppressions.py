@@ -8,26 +8,24 @@ from maf_ci.security.source import Edit, Hit, Source
 
 _EVERY_SCANNER = ""
 # Each comment, with the scanners that it silences. Its group lists rules; without one it means them all.
-_COMMENTS = tuple(
-    (scanners, re.compile(pattern, re.IGNORECASE))
-    for scanners, pattern in (
-        ((_EVERY_SCANNER,), rb"\bmaf: ?ignore\b(?:\[([^\]]{0,200})\])?"),
-        (("ruff",), rb"# ?(?:ruff: ?)?noqa\b(?:(?! ?:)| ?:((?=[\w, ]{0,200}\bS\d)[\w, ]{1,200}))"),
-        (("ruff", "ast-grep"), rb"(?:#|//) ?nosec\b|\bnolint:[\w,]{0,200}gosec"),
-        (("ast-grep",), rb"\bast-grep-ignore\b(?:: ?([\w., -]{1,200}))?"),
-        (("zizmor",), rb"\bzizmor: ?ignore\[([^\]]{0,200})\]"),
-        (("secrets",), rb"\bgitleaks:allow\b|\bpragma: ?allowlist (?:nextline )?secret\b"),
-        ((), rb"\bnosemgrep\b|\bNOSONAR\b|\b(?:codeql|lgtm)\[|\b(?:trivy|tfsec|trufflehog):ignore\b|\bcheckov:skip\b"),
-    )
+# Patterns are compiled on use, since most scans find nothing to suppress.
+_COMMENTS = (
+    ((_EVERY_SCANNER,), rb"\bmaf: ?ignore\b(?:\[([^\]]{0,200})\])?"),
+    (("ruff",), rb"# ?(?:ruff: ?)?noqa\b(?:(?! ?:)| ?:((?=[\w, ]{0,200}\bS\d)[\w, ]{1,200}))"),
+    (("ruff", "ast-grep"), rb"(?:#|//) ?nosec\b|\bnolint:[\w,]{0,200}gosec"),
+    (("ast-grep",), rb"\bast-grep-ignore\b(?:: ?([\w., -]{1,200}))?"),
+    (("zizmor",), rb"\bzizmor: ?ignore\[([^\]]{0,200})\]"),
+    (("secrets",), rb"\bgitleaks:allow\b|\bpragma: ?allowlist (?:nextline )?secret\b"),
+    ((), rb"\bnosemgrep\b|\bNOSONAR\b|\b(?:codeql|lgtm)\[|\b(?:trivy|tfsec|trufflehog):ignore\b|\bcheckov:skip\b"),
 )
-_ANY_COMMENT = re.compile(b"|".join(pattern.pattern for _, pattern in _COMMENTS), re.IGNORECASE)
+_ANY_COMMENT = b"(?i)" + b"|".join(pattern for _, pattern in _COMMENTS)
 _ONLY_A_COMMENT = re.compile(rb"\s*(?:#|//|/\*|\{/\*|<!--|--|;)")
-_SCANNER_FILES = re.compile(
+_SCANNER_FILES = (
     r"(?:^|/)(?:\.?zizmor\.ya?ml|sgconfig\.ya?ml|\.bandit|\.?gitleaks(?:\.toml|ignore)|\.secrets\.baseline"
     r"|\.semgrep(?:ignore|\.ya?ml)|\.trivyignore|\.snyk|\.checkov\.ya?ml)$"
 )
-_LINTER_FILES = re.compile(r"(?:^|/)(?:\.?ruff\.toml|pyproject\.toml|setup\.cfg|tox\.ini|\.flake8)$")
-_SECURITY_SETTING = re.compile(rb"""\b[BS][1-7]\d\d\b|ignore[^\n]{0,200}["']S\d{0,2}["']|\[(?:tool\.)?bandit""")
+_LINTER_FILES = r"(?:^|/)(?:\.?ruff\.toml|pyproject\.toml|setup\.cfg|tox\.ini|\.flake8)$"
+_SECURITY_SETTING = rb"""\b[BS][1-7]\d\d\b|ignore[^\n]{0,200}["']S\d{0,2}["']|\[(?:tool\.)?bandit"""
 
 
 def is_suppressed(hit: Hit) -> bool:
@@ -39,25 +37,25 @@ def is_suppressed(hit: Hit) -> bool:
     text = b"\n".join(line[-1000:] for line in (*above, *source.span(hit.line, hit.last_line), *related))
     names = {hit.rule.lower().encode(), hit.category.lower().encode()}
     return any(
-        pattern.groups == 0 or match[1] is None or not names.isdisjoint(re.split(rb"[,\s]+", match[1].lower()))
+        match.lastindex is None or not names.isdisjoint(re.split(rb"[,\s]+", match[1].lower()))
         for scanners, pattern in _COMMENTS
         if hit.scanner in scanners or _EVERY_SCANNER in scanners
-        for match in pattern.finditer(text)
+        for match in re.finditer(pattern, text, re.IGNORECASE)
     )
 
 
 def find_suppressions(edit: Edit) -> Iterator[Hit]:
     """Those of both versions, so that the gate can tell which are new. Each is known by the code that it covers."""
     for source in filter(None, (edit.new, edit.old)):
-        if source.path == BASELINE_PATH or _SCANNER_FILES.search(source.path):
+        if source.path == BASELINE_PATH or re.search(_SCANNER_FILES, source.path):
             yield _hit(source, 1, len(source.lines), "a security scanner's configuration")
-        elif _LINTER_FILES.search(source.path):
+        elif re.search(_LINTER_FILES, source.path):
             for number, line in enumerate(source.lines, 1):
-                if _SECURITY_SETTING.search(line):
+                if re.search(_SECURITY_SETTING, line):
                     yield _hit(source, number, number, "a setting for a linter's security rules")
-        if _ANY_COMMENT.search(source.data):
+        if re.search(_ANY_COMMENT, source.data):
             for number, line in enumerate(source.lines, 1):
-                if _ANY_COMMENT.search(line):
+                if re.search(_ANY_COMMENT, line):
                     last = number + bool(_ONLY_A_COMMENT.match(line))
                     yield _hit(source, number, last, "a line that a comment hides from security scanners")
 

@@ -13,7 +13,12 @@ _OFTEN_MADE_UP = ("jwt", "url-password")
 _LOOPBACK = re.compile(rb"@(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-])")
 # U+202A to U+202E and U+2066 to U+2069: embeddings, overrides and isolates.
 _BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
-_TRANSLATIONS = re.compile(r"(?:^|/)(?:locales?|i18n|l10n|translations?)/.*\.(?:json|ya?ml|xml|properties|strings)$")
+# Prose, translations and test data use them for what they are meant for.
+_NOT_CODE = re.compile(
+    r"\.(?:md|rst|adoc|po|pot|xlf|xliff|arb|strings|csv|tsv)$"
+    r"|(?:^|/)(?:locales?|i18n|l10n|translations?|tests?|testdata|fixtures)/.*\.(?:json|ya?ml|xml|properties|txt)$",
+    re.IGNORECASE,
+)
 
 
 def scan_secrets(source: Source, redactor: Redactor) -> Iterator[Hit]:
@@ -55,7 +60,7 @@ def scan_bidi(source: Source) -> Iterator[Hit]:
                 scanner="bidi",
                 rule="bidi",
                 category="hidden-characters",
-                severity="low" if source.is_prose or _TRANSLATIONS.search(source.path) else "high",
+                severity="low" if _NOT_CODE.search(source.path) else "high",
                 line=number,
                 last_line=number,
                 rationale=f"U+{ord(match[0].decode()):04X} makes this line display in another order than it runs.",

@@ -178,11 +178,11 @@ def test_a_file_past_the_limit_is_refused_and_batches_lose_nothing(change, monke
 
 @pytest.mark.parametrize("body", ["exit 2", "echo not json", "exit 1", None])
 def test_a_broken_scanner_is_an_error(change, monkeypatch, tmp_path_factory, body):
-    fake = tmp_path_factory.mktemp("bin") / "ruff"
+    fake = tmp_path_factory.mktemp("bin") / "scanner"
     fake.write_text(f"#!/bin/sh\n{body}\n")
     fake.chmod(0o755)
     monkeypatch.setattr(program, "shutil", SimpleNamespace(which=lambda *_, **__: body and str(fake)))
-    with pytest.raises(MafError, match="The ruff scanner"):
+    with pytest.raises(MafError, match=r"scanner (failed|is not installed)"):
         change({}, {"a.py": UNSAFE})
 
 

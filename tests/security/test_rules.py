@@ -116,6 +116,8 @@ FILES = {
     ".github/workflows/a.yml": WORKFLOW,
     "tools/action.yaml": ACTION,
     "reordered.c": "int a;\nif (admin\u202e) {} // hidden-characters\n",
+    "tests/urls.json": '"\u202e"\n',
+    "chain.js": "q = 'SELECT a FROM b' + // sql-injection\n" + "'c' +\n" * 1000 + "d\n",
     "arabic.md": "\u202bنص\u202c\n",
 }
 
@@ -140,6 +142,10 @@ def test_blocks_the_marked_lines_and_no_others(findings, path):
 def test_tests_are_lenient_and_assert_is_no_finding():
     findings = scan({"tests/test_a.py": "assert a\npassword = 'x'\neval(a)\n", "a.spec.ts": "eval(a)"})
     assert [(f.place, f.severity) for f in findings] == [("a.spec.ts:1", "low"), ("tests/test_a.py:3", "low")]
+
+
+def test_a_command_of_unknown_origin_is_noted():
+    assert [(f.line, f.severity) for f in scan({"a.js": "execSync(line);\nexecSync(LINE);"})] == [(1, "medium")]
 
 
 def test_a_file_that_does_not_parse_is_reported():

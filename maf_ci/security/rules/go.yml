@@ -1,5 +1,8 @@
 # Helpers for every rule below. A rule's id starts with its category.
 utils:
+  # Searching every top-level neighbour for each variable would take quadratic time.
+  local:
+    not: {inside: {kind: source_file}}
   literal:
     any: [{kind: interpreted_string_literal}, {kind: raw_string_literal}, {kind: int_literal}]
   harmless:
@@ -18,10 +21,9 @@ utils:
   built:
     matches: concatenation
     has:
+      stopBy: {not: {matches: concatenation}}
       nthChild: n
-      any:
-        - matches: built
-        - not: {any: [{matches: harmless}, {matches: concatenation}, {kind: comment}]}
+      not: {any: [{matches: concatenation}, {matches: harmless}, {kind: comment}]}
   cleaned:
     inside:
       stopBy: {kind: block}
@@ -41,12 +43,14 @@ utils:
         not: {matches: cleaned}
         inside:
           stopBy: {kind: function_declaration}
-          follows:
-            stopBy: end
-            matches: assignment
-            all:
-              - has: {field: left, has: {nthChild: 1, pattern: $INPUT}}
-              - has: {stopBy: end, matches: request}
+          all:
+            - matches: local
+            - follows:
+                stopBy: end
+                matches: assignment
+                all:
+                  - has: {field: left, has: {nthChild: 1, pattern: $INPUT}}
+                  - has: {stopBy: end, matches: request}
   tainted:
     any:
       - matches: input
@@ -55,12 +59,14 @@ utils:
         pattern: $DERIVED
         inside:
           stopBy: {kind: function_declaration}
-          follows:
-            stopBy: end
-            matches: assignment
-            all:
-              - has: {field: left, has: {nthChild: 1, pattern: $DERIVED}}
-              - has: {field: right, has: {stopBy: end, matches: input}}
+          all:
+            - matches: local
+            - follows:
+                stopBy: end
+                matches: assignment
+                all:
+                  - has: {field: left, has: {nthChild: 1, pattern: $DERIVED}}
+                  - has: {field: right, has: {stopBy: end, matches: input}}
   sql:
     regex: '(?s)^.\s*(SELECT\s.+\sFROM\s|INSERT\s+INTO\s|UPDATE\s.+\sSET\s|DELETE\s+FROM\s|DROP\s+TABLE\s|(WHERE|AND|OR)\s+[\w.]+\s*(=|LIKE\s)|(?i:select\s.+\sfrom\s.+\swhere\s|select\s+\*\s+from\s|insert\s+into\s.+values|update\s+\w+\s+set\s|delete\s+from\s+\w+\s+where\s))'
 ---
@@ -94,8 +100,7 @@ message: An SQL statement is built from a variable.
 rule:
   any:
     - kind: binary_expression
-      all: [{matches: sql}, {matches: built}]
-      not: {inside: {matches: concatenation}}
+      all: [{matches: sql}, {not: {inside: {matches: concatenation}}}, {matches: built}]
     - kind: call_expression
       all:
         - has: {field: function, regex: '^fmt\.Sprintf$'}
@@ -126,7 +131,9 @@ rule:
   not:
     inside:
       stopBy: {kind: function_declaration}
-      follows: {stopBy: end, kind: if_statement, has: {field: condition, regex: '\.(HasPrefix|Contains|IsLocal|ValidPath|MatchString)\('}}
+      all:
+        - matches: local
+        - follows: {stopBy: end, kind: if_statement, has: {field: condition, regex: '\.(HasPrefix|Contains|IsLocal|ValidPath|MatchString)\('}}
 ---
 id: unsafe-deserialization.gob
 severity: error

@@ -1,5 +1,8 @@
 # Helpers for every rule below. A rule's id starts with its category.
 utils:
+  # Searching every top-level neighbour for each variable would take quadratic time.
+  local:
+    not: {inside: {kind: program}}
   literal:
     any:
       - kind: string
@@ -22,20 +25,23 @@ utils:
         has: {kind: template_substitution, has: {nthChild: 1, not: {matches: harmless}}}
       - matches: concatenation
         has:
+          stopBy: {not: {matches: concatenation}}
+          not: {any: [{matches: concatenation}, {matches: harmless}, {kind: comment}, {kind: template_string}]}
           nthChild: n
-          any:
-            - matches: built
-            - not: {any: [{matches: harmless}, {matches: concatenation}, {kind: comment}]}
+      - matches: concatenation
+        has: {stopBy: {not: {matches: concatenation}}, kind: template_string, matches: built}
   built-variable:
     kind: identifier
     pattern: $BUILT
     inside:
-      stopBy: end
-      follows:
-        stopBy: end
-        has:
-          kind: variable_declarator
-          all: [{has: {field: name, pattern: $BUILT}}, {has: {field: value, matches: built}}]
+      stopBy: {any: [{kind: function_declaration}, {kind: method_definition}]}
+      all:
+        - not: {any: [{kind: function_declaration}, {kind: method_definition}]}
+        - follows:
+            stopBy: end
+            has:
+              kind: variable_declarator
+              all: [{has: {field: name, pattern: $BUILT}}, {has: {field: value, matches: built}}]
   cleaned:
     inside:
       stopBy: {regex: ';$'}
@@ -51,13 +57,15 @@ utils:
     not: {matches: cleaned}
     inside:
       stopBy: end
-      follows:
-        stopBy: end
-        has:
-          kind: variable_declarator
-          all:
-            - has: {field: name, any: [{pattern: $INPUT}, {has: {stopBy: end, pattern: $INPUT}}]}
-            - has: {stopBy: end, matches: request}
+      all:
+        - matches: local
+        - follows:
+            stopBy: end
+            has:
+              kind: variable_declarator
+              all:
+                - has: {field: name, any: [{pattern: $INPUT}, {has: {stopBy: end, pattern: $INPUT}}]}
+                - has: {stopBy: end, matches: request}
   input:
     any: [{matches: request}, {matches: request-variable}]
   holds-input:
@@ -69,11 +77,13 @@ utils:
         pattern: $DERIVED
         inside:
           stopBy: end
-          follows:
-            stopBy: end
-            has:
-              kind: variable_declarator
-              all: [{has: {field: name, pattern: $DERIVED}}, {has: {field: value, matches: holds-input}}]
+          all:
+            - matches: local
+            - follows:
+                stopBy: end
+                has:
+                  kind: variable_declarator
+                  all: [{has: {field: name, pattern: $DERIVED}}, {has: {field: value, matches: holds-input}}]
   dynamic:
     any: [{matches: built}, {matches: built-variable}, {matches: tainted}]
   shell-call:
@@ -88,6 +98,18 @@ message: A shell runs a command that is built from a variable.
 rule:
   matches: shell-call
   has: {field: arguments, has: {nthChild: 1, matches: dynamic}}
+---
+id: command-injection.variable
+severity: warning
+message: A shell runs whatever this variable holds.
+rule:
+  matches: shell-call
+  has:
+    field: arguments
+    has:
+      nthChild: 1
+      any: [{kind: identifier}, {kind: member_expression}]
+      not: {any: [{matches: harmless}, {matches: dynamic}]}
 ---
 id: command-injection.spawn
 severity: error
@@ -111,10 +133,10 @@ message: An SQL statement is built from a variable.
 rule:
   any: [{kind: template_string}, {kind: binary_expression}]
   regex: '(?s)^.\s*(SELECT\s.+\sFROM\s|INSERT\s+INTO\s|UPDATE\s.+\sSET\s|DELETE\s+FROM\s|DROP\s+TABLE\s|(WHERE|AND|OR)\s+[\w.]+\s*(=|LIKE\s)|(?i:select\s.+\sfrom\s.+\swhere\s|select\s+\*\s+from\s|insert\s+into\s.+values|update\s+\w+\s+set\s|delete\s+from\s+\w+\s+where\s))'
-  matches: built
-  not:
+  all:
     # A tagged template binds its values; of a chain of `+`, only the whole is reported.
-    inside: {any: [{kind: call_expression}, {matches: concatenation}]}
+    - not: {inside: {any: [{kind: call_expression}, {matches: concatenation}]}}
+    - matches: built
 ---
 id: code-injection.eval
 severity: error

@@ -1,5 +1,8 @@
 # Helpers for every rule below. A rule's id starts with its category.
 utils:
+  # Searching every top-level neighbour for each variable would take quadratic time.
+  local:
+    not: {kind: function_definition}
   cleaned:
     inside:
       stopBy: {kind: block}
@@ -17,11 +20,13 @@ utils:
         not: {matches: cleaned}
         inside:
           stopBy: {kind: function_definition}
-          follows:
-            stopBy: end
-            has:
-              kind: assignment
-              all: [{has: {field: left, pattern: $INPUT}}, {has: {stopBy: end, matches: request}}]
+          all:
+            - matches: local
+            - follows:
+                stopBy: end
+                has:
+                  kind: assignment
+                  all: [{has: {field: left, pattern: $INPUT}}, {has: {stopBy: end, matches: request}}]
   tainted:
     any:
       - matches: input
@@ -30,11 +35,13 @@ utils:
         pattern: $DERIVED
         inside:
           stopBy: {kind: function_definition}
-          follows:
-            stopBy: end
-            has:
-              kind: assignment
-              all: [{has: {field: left, pattern: $DERIVED}}, {has: {field: right, has: {stopBy: end, matches: input}}}]
+          all:
+            - matches: local
+            - follows:
+                stopBy: end
+                has:
+                  kind: assignment
+                  all: [{has: {field: left, pattern: $DERIVED}}, {has: {field: right, has: {stopBy: end, matches: input}}}]
 ---
 id: command-injection.asyncio
 severity: error
@@ -65,7 +72,9 @@ rule:
   not:
     inside:
       stopBy: {kind: function_definition}
-      follows: {stopBy: end, kind: if_statement, has: {field: condition, regex: '(startswith|is_relative_to|commonpath|match)\(|\bin\b'}}
+      all:
+        - matches: local
+        - follows: {stopBy: end, kind: if_statement, has: {field: condition, regex: '(startswith|is_relative_to|commonpath|match)\(|\bin\b'}}
 ---
 id: tls-verification.off
 severity: error
