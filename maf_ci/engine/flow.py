@@ -143,7 +143,8 @@ class Flow:
             faults.append(f"Findings remain at {listed([finding.place for finding in left])}.")
         if baseline.flaky:
             faults.append(f"Flaky, passing on a rerun with no change: {listed(sorted(baseline.flaky))}.")
-        if baseline.only_in_ci and not self._asked:
+        # A red check with no log, such as a coverage service's, rules out "nothing to fix" but not a proved fix.
+        if not self._asked and any(failure.log or not run.changed for failure in baseline.only_in_ci):
             faults.append(_only_in_ci(proof))
         for node in nodes:
             if node.status == "failed" and not (measured.problems and node.output.startswith("The checks still fail")):

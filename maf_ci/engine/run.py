@@ -44,7 +44,7 @@ def execute(request: RunRequest) -> RunResult:
     project = _load(repo, request)
     _check_request(request, project)
     hide_state(repo)
-    parent = starting_commit(repo)
+    parent = repo.resolve(request.start) if request.start else starting_commit(repo)
     base = repo.merge_base(request.base, parent) if request.base else ""
     return _run(request, repo, project, new_run_id(), parent, base)
 
