@@ -8,7 +8,8 @@ from pathlib import Path
 
 from maf_ci.workspace.repo import Repo
 
-_CART = '''import os
+_CART = '''"""A shopping cart."""
+import os
 
 
 def total(prices, discount_percent=0):
@@ -29,7 +30,7 @@ class TotalTest(unittest.TestCase):
 """
 _POLICY = """rules:
   - id: keep-the-tests
-    predicate: {toolId: fs.delete, pathGlob: "test_*.py"}
+    predicate: {toolId: fs.delete, pathGlob: "**/test_*.py"}
     action: {kind: Deny, reason: Tests may not be deleted.}
 """
 _SCRIPT = {

@@ -53,9 +53,9 @@ class Toolbox:
         if called.tree != before:
             self._run.models.meter.written_tokens += estimate_tokens(str(call.input))
             if called.approval:
-                self._run.approvals.cover(self._run.changed_files(before))
+                self._run.approvals.cover(called.paths)
             elif called.decision.verdict == "Escalate":
-                self._run.approvals.defer(self._run.changed_files(before), called.decision.reason)
+                self._run.approvals.defer(called.paths, called.decision.reason)
         return called
 
     def _govern(self, step: str, call: ToolCall) -> ToolCalled:
@@ -70,7 +70,10 @@ class Toolbox:
                 if not approved:
                     raise _NotRun(decision.rule_id, f"A person declined it. {decision.reason}")
             if decision.verdict != "Deny":
+                before = self._run.tree
                 result, verdict_on_changes = self._execute(self.tools[call.tool], prepared)
+                if decision.verdict == "Escalate":
+                    paths = tuple(self._run.changed_files(before)) or paths
                 decision = verdict_on_changes or decision
         except _NotRun as refusal:
             decision = refusal.decision

@@ -75,6 +75,7 @@ class Commands:
         if name not in generators:
             return ToolResult(output=f"No such generator. There are: {', '.join(generators) or 'none'}.", ok=False)
         self.install()
+        self._journal.distrust_disk()
         done = self.suite.generate(generators[name])
         return ToolResult(output=clip(done.output, 4000), ok=done.exit_code == 0)
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from maf_ci.core.events import Notice
 from maf_ci.core.record import RunRecord
 from maf_ci.core.text import shorten
 from maf_ci.report import view
@@ -25,8 +26,8 @@ def summary(record: RunRecord, bundle: Path, patch: Path | None, dir_flag: str) 
         yield "yellow", f"{finding.severity} {finding.category} at {finding.place}: {finding.rationale}"
     for stage, reason in view.skipped_stages(record).items():
         yield "", f"Gate stage not run: {stage} ({reason})"
-    for caution in view.cautions(record):
-        yield "yellow", f"! {caution}"
+    shown_live = {notice.text for notice in record.all(Notice)}
+    yield from (("yellow", f"! {caution}") for caution in view.cautions(record) if caution not in shown_live)
     if request := record.pending_approval:
         yield "", f"\n{request.shown}"
     yield "", ""

@@ -103,7 +103,7 @@ def test_a_written_plan_with_edges_and_a_condition(tmp_path):
     path = tmp_path / "plan.yaml"
     path.write_text(
         "nodes:\n"
-        "  - {id: ask, description: Needed?, agentRole: reviewer}\n"
+        "  - {id: ask, description: Ask, agentRole: reviewer}\n"
         "  - {id: write, description: Add notes, when: {ask: 'yes'}}\n"
         "  - {id: last, description: Look, agentRole: reviewer}\n"
         "edges: [{from: ask, to: last}]\n"

@@ -1,0 +1,173 @@
+"""Finds what would stop a run, without calling a model or changing the repository."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from maf_ci.attest.keys import (
+    KEYS_FOLDER,
+    configured_signer,
+    is_dev_secret,
+    read_public_keys,
+    user_key_dir,
+    user_signers,
+)
+from maf_ci.backends.select import adapter_named, choose, open_backend
+from maf_ci.checks.describe import clip, headline
+from maf_ci.checks.suite import CheckSuite
+from maf_ci.config.backends import BackendSettings
+from maf_ci.config.project import Project, load_project
+from maf_ci.core.errors import ConfigError, MafError
+from maf_ci.core.ids import new_run_id
+from maf_ci.core.signals import CheckResult
+from maf_ci.core.text import counted
+from maf_ci.engine.models import flags_of
+from maf_ci.engine.request import RunRequest
+from maf_ci.policy.rules import Policy
+from maf_ci.security.redaction import Redactor
+from maf_ci.tools.registry import tools_of
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree, starting_commit
+
+_SHOWN_FAILURES = 5
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    topic: str
+    ok: bool
+    detail: str
+    warning: bool = False
+    """A run can go ahead, but someone should look."""
+
+
+def diagnose(
+    request: RunRequest,
+    *,
+    run_checks: bool,
+    report: Callable[[Diagnosis], None] = lambda _: None,
+) -> list[Diagnosis]:
+    """`report` gets each diagnosis as it is made."""
+    secrets = [*request.secrets, request.api_key or ""]
+    found = []
+    for one in _examine(request, run_checks, secrets):
+        detail = Redactor.for_environment([secret for secret in secrets if secret]).text(one.detail)
+        found.append(Diagnosis(one.topic, one.ok, clip(detail, 2500), one.warning))
+        report(found[-1])
+    return found
+
+
+def _examine(request: RunRequest, run_checks: bool, secrets: list[str]) -> Iterator[Diagnosis]:
+    repo = Repo.open(request.directory)
+    try:
+        project = load_project(
+            repo, trusted_ref=request.trusted_ref, harness=request.harness, policy=request.policy, roles=request.roles
+        )
+        warnings = (*project.warnings, *Policy(project).warnings)
+        for role in project.harness.roles.values():
+            tools_of(role)
+    except ConfigError as error:
+        yield Diagnosis("config", False, str(error))
+        return
+    yield Diagnosis("config", True, "\n".join(warnings) or "Valid.", warning=bool(warnings))
+    yield from _guarded("backend", _backends(request, project))
+    yield from _guarded("keys", _keys(repo))
+    yield from _guarded("checks", _workspace(request, repo, project, run_checks, secrets))
+
+
+def _guarded(topic: str, diagnoses: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
+    try:
+        yield from diagnoses
+    except MafError as error:
+        yield Diagnosis(topic, False, str(error))
+
+
+def _backends(request: RunRequest, project: Project) -> Iterator[Diagnosis]:
+    flags, script = flags_of(request), project.settings.script
+    configured = project.settings.model_copy(update={"script": script and str(project.root / script)})
+    roles = (
+        BackendSettings(adapter=r.adapter, model=r.model, base_url=r.base_url) for r in project.harness.roles.values()
+    )
+    for choice in dict.fromkeys(choose(flags, role, configured, api_key=request.api_key) for role in roles):
+        adapter = adapter_named(choice.adapter)
+        if adapter.package and not shutil.which(adapter.name):
+            remedy = f"Run `npm install -g {adapter.package}@{adapter.tested_version}`."
+            raise ConfigError(f"`{adapter.name}` is not on PATH.", remedy)
+        open_backend(choice, api_key=request.api_key)
+        named = f"{choice.adapter} with {choice.model or choice.script}" + (
+            f" at {choice.base_url}" if choice.base_url else ""
+        )
+        yield Diagnosis("backend", True, f"{choice.picked or named + '.'} No request was sent.")
+
+
+def _keys(repo: Repo) -> Iterator[Diagnosis]:
+    trusted = {key.keyid for key in read_public_keys(sorted((repo.root / KEYS_FOLDER).glob("*.pub")))}
+    configured = configured_signer()
+    signers = [configured] if configured else user_signers()
+    if configured and is_dev_secret(configured.key):
+        raise ConfigError("MAF_SIGNING_KEY holds a secret that everyone knows.", "Make a key with `maf keygen`.")
+    if held := next((signer for signer in signers if signer.key.keyid in trusted), None):
+        yield Diagnosis("keys", True, f"Runs are signed with {held.name}, which {KEYS_FOLDER} trusts.")
+    elif configured and trusted:
+        raise ConfigError(f"No key in {KEYS_FOLDER} matches MAF_SIGNING_KEY.", "Commit its public half there.")
+    elif trusted:
+        yield Diagnosis(
+            "keys", True, f"You hold no key of {KEYS_FOLDER}: the merge gate refuses your local runs.", True
+        )
+    else:
+        yield Diagnosis("keys", True, f"{KEYS_FOLDER} holds no public key for a merge gate. Run `maf keygen`.", True)
+
+
+def _workspace(
+    request: RunRequest, repo: Repo, project: Project, run_checks: bool, secrets: list[str]
+) -> Iterator[Diagnosis]:
+    settings, hidden = project.settings, (*request.hidden_paths, user_key_dir())
+    with Worktree.create(repo, request.start or starting_commit(repo), new_run_id()) as worktree:
+        try:
+            sandbox = Sandbox.create(worktree, settings.sandbox, required=request.require_sandbox, hidden=hidden)
+        except ConfigError as error:
+            yield Diagnosis("sandbox", False, str(error))
+            return
+        if sandbox.isolation.filesystem:
+            yield Diagnosis("sandbox", True, f"{sandbox.isolation.mechanism}; network: {sandbox.isolation.network}.")
+        else:
+            yield Diagnosis("sandbox", True, "The repository's code runs unconfined. Install bubblewrap.", True)
+        suite = CheckSuite(worktree, sandbox, settings)
+        secrets += suite.secrets
+        if not suite.specs:
+            raise ConfigError("No check is configured or detected.", "List them under `checks` in .maf/config.yaml.")
+        if unset := [name for name in settings.pass_env if name not in suite.env]:
+            yield Diagnosis("environment", True, f"passEnv names what is not set here: {', '.join(unset)}.", True)
+        if run_checks:
+            yield from _guarded("setup", _trial(suite, worktree))
+        else:
+            yield from (Diagnosis(f"check {spec.name}", True, f"`{spec.run}` was not run.") for spec in suite.specs)
+
+
+def _trial(suite: CheckSuite, worktree: Worktree) -> Iterator[Diagnosis]:
+    if install := suite.setup():
+        yield Diagnosis("setup", install.passed, _account(install))
+        if not install.passed:
+            return
+    worktree.exclude_untracked()
+    for spec in suite.specs:
+        try:
+            [result] = suite.run([spec])
+        except ConfigError as error:
+            yield Diagnosis(f"check {spec.name}", False, str(error))
+            continue
+        # A red check is work for `maf fix`, not a fault of the setup.
+        yield Diagnosis(f"check {spec.name}", result.status != "timed-out", _account(result), result.status == "failed")
+        worktree.restore(worktree.start_tree)
+
+
+def _account(result: CheckResult) -> str:
+    tests = "" if result.passed_tests is None else f", {counted(len(result.passed_tests), 'test')} passing"
+    verdict = f"`{result.command}` {result.status.replace('-', ' ')} in {result.duration_ms / 1000:.1f} s{tests}."
+    if result.passed:
+        return verdict
+    if not result.failures or result.status == "timed-out":
+        return f"{verdict}\n{result.output.strip()}"
+    more = len(result.failures) - _SHOWN_FAILURES
+    return "\n".join([verdict, *map(headline, result.failures[:_SHOWN_FAILURES]), *[f"and {more} more"] * (more > 0)])
