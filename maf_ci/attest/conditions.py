@@ -71,9 +71,8 @@ def _required(evidence: Evidence, rules: VerifyRules) -> Iterator[Problem]:
     if evidence.scripted and not rules.allow_scripted:
         yield broken("allowScripted", "The model was scripted.")
     for model in evidence.models:
-        name = f"{model.adapter}:{model.model}"
-        if rules.models is not None and not {name, model.model} & set(rules.models):
-            yield broken("models", f"The model {name} is not listed.")
+        if rules.models is not None and not {model.name, model.model} & set(rules.models):
+            yield broken("models", f"The model {model.name} is not listed.")
     isolation = evidence.isolation
     held = {
         "filesystem": isolation.filesystem,

@@ -20,7 +20,7 @@ def describe(attestation: Attestation, patch_checked: bool) -> tuple[str, dict[s
     findings = sum(len(gate.findings) for gate in evidence.gates)
     blocking = sum(gate.blocking for gate in evidence.gates)
     absent = "withheld: it holds a secret" if evidence.patch_withheld else "not checked: it is not beside the bundle"
-    models = ", ".join(f"{model.adapter}:{model.model}".rstrip(":") for model in evidence.models) or "none"
+    models = ", ".join(model.name for model in evidence.models) or "none"
     rows = {
         "outcome": f"{evidence.outcome}: {evidence.reason}",
         "repository": evidence.repository,
@@ -31,7 +31,7 @@ def describe(attestation: Attestation, patch_checked: bool) -> tuple[str, dict[s
         "findings": f"{findings}, {blocking} blocking" if evidence.gates else "the gate did not run",
         "tool calls": f"{len(evidence.tool_calls)}, {verdicts['Deny']} denied, {verdicts['Escalate']} escalated",
         "approved": ", ".join(f"{each.id} by {each.by}" for each in evidence.approvals if each.approved),
-        "model": models + (" (the model was scripted)" if evidence.scripted else ""),
+        "model": models + (" (its replies came from a file)" if evidence.scripted else ""),
         "harness": f"{evidence.harness_id} {evidence.harness_sha}",
         "governed": "yes" if evidence.governed else "no: a role ran outside the policy",
         "isolation": f"{evidence.isolation.mechanism}, network {evidence.isolation.network}",

@@ -46,7 +46,7 @@ def verify(envelope: bytes, payload_type: str, keys: Sequence[Key]) -> tuple[byt
     raise Unverified(
         f"The signing key {shorten(one_line(signatures[0][0]), 80)} is not trusted "
         f"(trusted: {', '.join(key.name for key in keys) or 'no key'}).",
-        "If you know the signer, commit its public key to .maf/keys/ or pass it with --key; "
+        "If you know the signer, commit its public key to .maf/keys/ on the default branch, or pass --key; "
         "for an HMAC signature, set MAF_SIGNING_KEY.",
     )
 

@@ -25,6 +25,10 @@ class AttestedModel(Model):
     version: str = ""
     scripted: bool
 
+    @property
+    def name(self) -> str:
+        return f"{self.adapter}:{self.model}" if self.model else self.adapter
+
 
 class AttestedIsolation(Model):
     mechanism: str

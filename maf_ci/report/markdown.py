@@ -205,7 +205,7 @@ def _refusal(called: ev.ToolCalled, room: _Room) -> Sequence[str]:
 def _verify_command(record: RunRecord, finished: ev.RunFinished) -> str:
     bundle = f"maf verify {record.run_id}.bundle.json  # from the run's artifact"
     if finished.commit and finished.outcome in DELIVERABLE:
-        span = f"{record.started.parent[:12]}..{finished.commit[:12]}"
+        span = f"origin/HEAD..{finished.commit[:12]}"
         return f"{bundle}\n{FETCH_NOTES} && maf verify --range {span}  # once the commit is pushed"
     return bundle
 

@@ -51,7 +51,8 @@ def _step(event: ev.BaseEvent) -> Step | None:
         case ev.ModelReplied(turn=turn):
             title = f"{event.role}: {', '.join(call.tool for call in turn.calls) or turn.text}"
             details = {"Reply": turn.text, "Usage": view.spending(turn.usage)}
-            return Step("model", title, counted(turn.usage.tokens, "token"), "plain", details, event.duration_ms / 1000)
+            badge = counted(turn.usage.tokens, "token") if turn.usage.tokens else ""
+            return Step("model", title, badge, "plain", details, event.duration_ms / 1000)
         case ev.Prompted():
             details = {"System prompt": event.system, "Message": event.message.text}
             return Step("prompt", f"to {event.role}", details=details)
@@ -66,7 +67,8 @@ def _step(event: ev.BaseEvent) -> Step | None:
             return Step("checks", _CHECK_STAGES[event.stage], badge, "bad" if failed else "good", outputs, seconds)
         case ev.CommandRan():
             badge = counted(len(event.changed_files), "file")
-            return Step("command", event.command, badge, details={"Changed": "\n".join(event.changed_files)})
+            details = {"Command": event.command, "Changed": "\n".join(event.changed_files)}
+            return Step("command", event.name, badge, details=details)
         case ev.GateRan():
             found = "\n".join(f"{each.severity} {each.place}: {each.rationale}" for each in event.findings)
             title = f"{event.subject}: {', '.join(event.stages)}"

@@ -56,7 +56,7 @@ def failure_groups(finished: ev.RunFinished) -> dict[str, tuple[str, ...]]:
     groups = {
         "Still failing": finished.still_failing,
         "Flaky": finished.flaky,
-        "Failing on the base too": finished.inherited,
+        "Failing already, and left alone": finished.inherited,
         "Now passing": finished.fixed,
     }
     return {title: labels for title, labels in groups.items() if labels}
@@ -99,7 +99,7 @@ def model_names(record: RunRecord) -> str:
 
 def cost(usage: Usage) -> str:
     if usage.cost_usd is None:
-        return "cost unknown" if usage.model_calls else "$0"
+        return "unknown" if usage.model_calls else "$0"
     digits = 4 if 0 < usage.cost_usd < 0.1 else 2
     return f"{'about ' if usage.cost_estimated else ''}${usage.cost_usd:,.{digits}f}"
 
@@ -109,7 +109,7 @@ def spending(usage: Usage) -> str:
         return "no model call"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-    return f"{counted(usage.model_calls, 'model call')} · {tokens} · {cost(usage)}"
+    return f"{counted(usage.model_calls, 'model call')} · {tokens} · cost {cost(usage)}"
 
 
 def duration(seconds: float) -> str:

@@ -2,6 +2,7 @@ import base64
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -170,3 +171,9 @@ def test_a_local_run_verifies_with_no_setup_for_its_own_user_alone(root, maf, tm
     assert maf("verify", bundle, "-d", tmp_path)[0] == 0
     monkeypatch.setenv("HOME", str(tmp_path / "someone-else"))
     assert maf("verify", bundle, "-d", tmp_path)[0] == 1
+
+
+def test_a_bundle_of_version_1_still_opens(maf):
+    samples = Path(__file__).with_name("samples")
+    status, output = maf("verify", samples / "v1.bundle.json", "--key", samples / "v1.pub", "--json")
+    assert (status, json.loads(output)["outcome"], json.loads(output)["commit"]) == (0, "fixed", "c" * 40)

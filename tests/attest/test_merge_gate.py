@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import click
 import pytest
@@ -8,6 +9,7 @@ from maf_ci.attest.keys import create_key_pair, load_signer
 from maf_ci.attest.merge_gate import verify_range
 from maf_ci.attest.notes import attach_note
 from maf_ci.attest.verify import verify_bundle
+from maf_ci.config.files import parse_yaml, validate
 from maf_ci.config.verify import VerifyRules
 from maf_ci.core import events as ev
 from maf_ci.core.chat import BackendInfo
@@ -244,3 +246,10 @@ def test_conditions(tmp_path, run, rules, conditions):
     signer = load_signer("shared")
     attestation = verify_bundle(store_run(Store(tmp_path), make_record(**run), b"", signer).read_bytes(), [signer.key])
     assert [problem.condition for problem in unmet(attestation, VerifyRules(**rules), "")] == conditions
+
+
+def test_the_manual_names_every_rule_and_its_example_loads():
+    manual = (Path(__file__).parents[2] / "docs/attestations.md").read_text()
+    assert [key for key in VerifyRules().as_json() if f"`{key}`" not in manual] == []
+    example = manual.partition("```yaml\n")[2].partition("```")[0]
+    assert validate(VerifyRules, parse_yaml(example.encode(), "example"), "example").allow_rebase

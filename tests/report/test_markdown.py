@@ -44,8 +44,8 @@ def test_a_finished_run_reads_from_the_outcome_down():
         'n0["Fix the tests (coder, succeeded)"]',
         "No findings (secrets, review).",
         "| coder | `fs.delete calc.py` | Never delete. (`no-delete`) |",
-        "maf verify --range aaaaaaaaaaaa..cccccccccccc",
-        "1,200 tokens in, 80 out · $0.0123",
+        "maf verify --range origin/HEAD..cccccccccccc",
+        "1,200 tokens in, 80 out · cost $0.0123",
         "[report](https://example.com/a%20%281%29)",
     ]
     assert sorted(expected, key=comment.index) == expected
