@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become messages."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -37,6 +38,9 @@ def maf() -> None:
 
 def main() -> None:
     """A command returns its exit status, or None for 0."""
+    # Start-up is mostly imports: collecting garbage among them, and pydantic's scan for plug-ins, only delay it.
+    gc.set_threshold(100_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         status = maf.main(prog_name="maf", standalone_mode=False)
     except click.ClickException as error:
@@ -50,6 +54,7 @@ def main() -> None:
         status = _fail(str(error), 3)
     except Exception as error:
         status = _fail(f"Internal error: {error!r}. Please report it; MAF_DEBUG=1 prints the traceback.", 3)
+    gc.freeze()
     sys.exit(status or 0)
 
 

@@ -45,8 +45,9 @@ def run_to_the_end(run: Run, store: Store, signer: Signer) -> RunResult:
     except KeyboardInterrupt:
         run.journal.log.shut_out_other_threads()
         run.sandbox.cancel()
+        way_on = "" if run.started.origin.repository else f" `maf resume {run.started.run_id}` goes on from here."
         ending, status = (
-            Ending("error", f"Interrupted. `maf resume {run.started.run_id}` goes on from here."),
+            Ending("error", f"Interrupted.{way_on}"),
             INTERRUPTED,
         )
         _scan_what_is_there(run, flow, "the run was interrupted")
