@@ -71,6 +71,8 @@ def parse_yaml(data: bytes, name: str) -> object:
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))
+        if error.problem_mark and (snippet := error.problem_mark.get_snippet(indent=0)):
+            problem += f", at {snippet.splitlines()[0]!r}"
         hint = "Indent with spaces, and quote a value that starts with * { [ ! or holds `: `."
         raise ConfigError(f"{name}{line}: {problem}.", "Keep one." if "duplicate" in problem else hint) from error
     except yaml.YAMLError as error:
@@ -121,7 +123,7 @@ def _measure(root: object, name: str) -> None:
 
 
 def validate(model: type[M], value: object, name: str) -> M:
-    """An empty file counts as an empty mapping, and a choice such as `Deny` may be in any letter case."""
+    """An empty file is an empty mapping, text left blank is empty, and a choice such as `Deny` may be in any case."""
     value = {} if value is None else value
     try:
         return model.model_validate(value)
@@ -129,8 +131,10 @@ def validate(model: type[M], value: object, name: str) -> M:
         problems = error.errors()
     respelt = value
     for problem in problems:
+        if problem["type"] == "string_type" and problem["input"] is None:
+            respelt = _replaced(respelt, problem["loc"], "")
         for choice in _choices(problem):
-            if choice.lower() == str(problem["input"]).strip().lower():
+            if str(choice).lower() == str(problem["input"]).strip().lower():
                 respelt = _replaced(respelt, problem["loc"], choice)
     if respelt != value:
         return validate(model, respelt, name)
@@ -153,11 +157,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean `{close}`?" if close else f"Known: {', '.join(known) or 'none'}."
 
 
-def _choices(problem: ErrorDetails) -> list[str]:
-    return re.findall(r"'([^']+)'", problem["ctx"]["expected"]) if problem["type"] == "literal_error" else []
+def _choices(problem: ErrorDetails) -> list[str | int]:
+    expected = problem["ctx"]["expected"] if problem["type"] == "literal_error" else ""
+    return [text or int(number) for text, number in re.findall(r"'([^']+)'|(\d+)", expected)]
 
 
-def _replaced(value: Any, place: Sequence[int | str], new: str) -> Any:
+def _replaced(value: Any, place: Sequence[int | str], new: object) -> Any:
     if not place:
         return new
     step, rest = place[0], place[1:]

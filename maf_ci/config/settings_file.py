@@ -24,6 +24,8 @@ def read_settings(value: object, name: str) -> tuple[Settings, list[str]]:
         warnings.append(f"{name}: `version` has no effect; the file's shape is recognised from its keys.")
     if "defaults" in keys:
         keys = _without_defaults(keys, name, warnings)
+    if isinstance(keys.get("adapter"), str):
+        keys["adapter"] = keys["adapter"].strip().lower()
     if isinstance(keys.get("env"), dict):
         # A float is left to be refused: 3.10 would arrive as "3.1".
         keys["env"] = {key: str(v).lower() if isinstance(v, int) else v for key, v in keys["env"].items()}

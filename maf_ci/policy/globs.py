@@ -63,6 +63,8 @@ def surprise(pattern: str, beside: Sequence[str] = ()) -> str | None:
         return f"matches no file; write `{pattern}**`"
     if pattern != pattern.strip():
         return "begins or ends with a space, which the path must have too"
+    if re.search("[\u2018\u2019\u201c\u201d\u00a0]", pattern):
+        return "holds a curly quote or a no-break space, which the path must have too"
     if re.search(r"\w\\[\w*]", pattern):
         return "holds a backslash, which escapes the next character; separate folders with `/`"
     if re.search(r"[^/{,(|!*]\*\*|\*\*[^/},)|*]", pattern):

@@ -28,6 +28,8 @@ def lint(project: Project) -> tuple[str, ...]:
             for name in given:
                 if name.strip().lower() in known:
                     continue
+                if key == "toolId" and any(role.skills for role in roles) and not nearest(name, known, _TYPO):
+                    continue  # Only the plug-in knows which tools a skill holds.
                 if close := nearest(name, known, _TYPO):
                     raise ConfigError(f"{place}: unknown `{key}` {name!r}.", f"Did you mean `{close}`?")
                 warnings.append(f"{place}: no role has the `{key}` {name!r}.")

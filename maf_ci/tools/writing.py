@@ -86,8 +86,6 @@ def delete(context: ToolContext, path: str, recursive: bool = False) -> Prepared
         raise Refused("The repository itself cannot be deleted.")
     facts = status(root, place.real)
     is_folder = facts is not None and stat.S_ISDIR(facts.st_mode)
-    folders: list[str]
-    files: list[str]
     files, folders = _contents(context, place.real) if is_folder and recursive else ([place.real], [])
     if not is_folder:
         context.refuse_ignored(files)
@@ -109,7 +107,7 @@ def delete(context: ToolContext, path: str, recursive: bool = False) -> Prepared
 
 
 def _contents(context: ToolContext, top: str) -> tuple[list[str], list[str]]:
-    files, folders = [], [top]
+    files, folders = list[str](), [top]
     for folder in folders:
         with os.scandir(context.root / folder) as entries:
             for entry in entries:

@@ -45,6 +45,7 @@ def test_check_config_fails_on_a_warning_only_when_strict(repo):
     ("name", "text", "message"),
     [
         ("roles.yaml", "roles: [{role: tester, allowedTools: [grpe]}]", "Did you mean `grep`"),
+        ("config.yaml", "adapter: cluade", "Did you mean claude"),
         ("verify.yaml", "requireall: true", "Did you mean `requireAll`"),
         ("harnesses/index.json", '{"gone": "abc"}', "holds no harness"),
         ("baseline.json", "[", "baseline"),

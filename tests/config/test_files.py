@@ -33,6 +33,7 @@ def test_scalars_mean_what_they_say():
         (b"a: &x {b: 1}\nc: {<<: *x}", "merge keys"),
         (b"a: **/*.py", "quote a value"),
         (b"a:\n\tb: 1", "f:2: .* Indent with spaces"),
+        ("a:\u00a01\nb: 2".encode(), "f:2: mapping values .* at 'b: 2'"),
         (b"a: caf\xe9", "UTF-8"),
         (b"a: !!python/object/apply:os.getcwd []", "constructor"),
         (b"a: !!binary aGk=", "not supported"),

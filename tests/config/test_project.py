@@ -29,6 +29,13 @@ def test_settings_as_people_type_them(load):
     assert (project.settings.lcm.mode, project.settings.env) == ("off", {"PORT": "5432", "CI": "true"})
 
 
+def test_case_quotes_and_blanks_change_nothing(load):
+    clean = load({"config.yaml": "adapter: openai", "roles.yaml": "roles: [{role: a, allowedTools: [grep]}]"})
+    roles = "version: '1'\nroles:\n- role: a\n  description:\n  allowedTools: [Grep]\n  execution: In-Process"
+    typed = load({"config.yaml": "adapter: ' OpenAI'", "roles.yaml": roles})
+    assert (typed.config_digest, typed.harness.sha) == (clean.config_digest, clean.harness.sha)
+
+
 def test_each_key_of_the_oldest_config_takes_effect_or_warns(load):
     circuit = {"maxAttempts": 7, "maxErrors": 2, "tokenBudget": 9000, "callsPerHour": 30}
     defaults = {"adapter": "codex", "worktree": False, "circuit": circuit, "dag": {"maxConcurrent": 2}}

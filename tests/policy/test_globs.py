@@ -34,7 +34,14 @@ def test_a_glob_that_explodes_is_refused():
 
 @pytest.mark.parametrize(
     ("pattern", "advice"),
-    [("*.pem", "**/*.pem"), ("/Makefile", "`Makefile`"), ("ops/", "ops/**"), ("src/**.py", "acts as"), (r"a\b", "`/`")],
+    [
+        ("*.pem", "**/*.pem"),
+        ("\u201c**/*.pem\u201d", "curly"),
+        ("/Makefile", "`Makefile`"),
+        ("ops/", "ops/**"),
+        ("src/**.py", "acts as"),
+        (r"a\b", "`/`"),
+    ],
 )
 def test_surprising_globs_get_advice(pattern, advice):
     assert advice in surprise(pattern)

@@ -1,7 +1,12 @@
 import random
 import re
 
-from tests.support import git, write
+import pytest
+
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.worktree import Worktree
+from tests.support import commit, git, make_repo, write
+from tests.tools.conftest import Bench
 
 
 def test_commits_and_resets_stay_private(bench):
@@ -47,3 +52,19 @@ def test_the_diff_applies_with_git(bench_of):
     user = bench.worktree.repo
     user.git("apply", stdin=bench.call("git.diff").encode())
     assert {name: (user.root / name).read_text() for name in files} == changed
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_shallow_detached_clone(tmp_path, in_place):
+    origin = make_repo(tmp_path / "origin", {"a.py": "one\n"})
+    commit(origin, {"a.py": "two\n"}, "Second")
+    git(tmp_path, "clone", "-q", "--depth=1", origin.as_uri(), "clone")
+    git(tmp_path / "clone", "checkout", "-q", "--detach")
+    with Worktree.create(Repo(tmp_path / "clone"), "HEAD", "run", in_place=in_place) as worktree:
+        bench = Bench(worktree)
+        assert re.fullmatch(r"\w+ Second\n", bench.call("git.log", oneline=True))
+        assert "ancestors" in bench.fails("git.reset", to="HEAD~1")
+        bench.call("patch.apply", diff="--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-two\n+three\n")
+        assert "-two\n+three" in bench.call("git.diff")
+        bench.call("git.add", paths=["a.py"])
+    assert git(tmp_path / "clone", "diff", "--cached") == ""

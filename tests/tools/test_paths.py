@@ -4,7 +4,9 @@ import random
 import pytest
 
 from maf_ci.tools.paths import MAX_FILE_BYTES
+from maf_ci.workspace.worktree import Worktree
 from tests.support import git, write
+from tests.tools.conftest import Bench
 
 
 def test_no_spelling_of_a_path_reaches_outside_or_a_denied_file(bench, tmp_path):
@@ -93,8 +95,8 @@ def test_a_submodule_cannot_be_changed(bench):
     repo = bench.worktree.repo
     git(repo.root, "update-index", "--add", "--cacheinfo", f"160000,{repo.resolve('HEAD')},vendor")
     git(repo.root, "commit", "-qm", "Add a submodule")
-    with type(bench.worktree).create(repo, "HEAD", "other") as worktree:
-        assert "submodule" in type(bench)(worktree).fails("fs.write", path="vendor/x.py", content="")
+    with Worktree.create(repo, "HEAD", "other") as worktree:
+        assert "submodule" in Bench(worktree).fails("fs.write", path="vendor/x.py", content="")
 
 
 def test_what_is_not_a_small_text_file_is_named(bench):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from maf_ci.backends.select import adapter_named
 from maf_ci.cli import options
 from maf_ci.config.files import parse_yaml, validate
 from maf_ci.config.harness_store import HarnessStore
@@ -50,6 +51,8 @@ def _check_the_rest(project: Project) -> None:
     """What a run would otherwise find only when it gets there."""
     for role in project.harness.roles.values():
         tools_of(role)
+    for adapter in filter(None, (project.settings.adapter, *(role.adapter for role in project.harness.roles.values()))):
+        adapter_named(adapter)
     store = HarnessStore(project.root)
     for sha in {*store.files(), *store.index().values()}:
         store.get(sha)

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import click
 
+from maf_ci.checks.detect.plan import plan_for
+from maf_ci.checks.detect.tree import Tree
 from maf_ci.cli import options
+from maf_ci.config.checks import Generator
 from maf_ci.config.files import suggestion
 from maf_ci.config.project import Project, load_project
 from maf_ci.config.roles import Role
@@ -17,7 +20,7 @@ from maf_ci.policy.rules import Policy
 from maf_ci.tools.base import Refused, Tool
 from maf_ci.tools.paths import confine
 from maf_ci.tools.registry import all_tools, tools_of
-from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.repo import Repo, split_paths
 
 
 @click.group()
@@ -48,7 +51,7 @@ def explain(
     tools = all_tools()
     if tool.lower() not in tools:
         raise ConfigError(f"There is no tool {tool!r}.", suggestion(tool, tools))
-    rules = Policy(project)
+    rules = Policy(project, generators=_generators(project))
     decision = _decide(project, rules, caller, tools[tool.lower()], paths)
     warnings = [*project.warnings, *rules.warnings]
     for warning in warnings:
@@ -61,6 +64,12 @@ def explain(
     else:
         click.echo(f"Allow: no rule of {project.policy_name} restricts it.")
     return 0 if decision.verdict == "Allow" else 1
+
+
+def _generators(project: Project) -> tuple[Generator, ...]:
+    """Those that a run would have, the detected ones included."""
+    files = split_paths(Repo(project.root).git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    return tuple(plan_for(Tree(project.root, files), project.settings, project.root).generators)
 
 
 def _decide(project: Project, rules: Policy, role: Role, tool: Tool, paths: tuple[str, ...]) -> Decision:
