@@ -25,6 +25,14 @@ def venv_in(folder: Path) -> Path | None:
     return next((folder / name for name in _VENV_NAMES if os.path.isfile(folder / name / "pyvenv.cfg")), None)
 
 
+def copy_caches(caches: Iterable[str], home: Path) -> None:
+    """Copies, so that a pull request's code cannot poison what the runner saves. A person's caches are too large."""
+    for cache in caches if os.environ.get("GITHUB_ACTIONS") == "true" else ():
+        source, target = Path(cache).expanduser(), home / cache.removeprefix("~/")
+        if source.is_dir() and not os.path.lexists(target) and target.resolve().is_relative_to(home):
+            shutil.copytree(source, target, symlinks=True)
+
+
 class Bridge:
     def __init__(self, worktree: Worktree) -> None:
         self._worktree = worktree

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from maf_ci.checks import startup
 from maf_ci.checks.autofix import keep_related
+from maf_ci.checks.bridge import copy_caches
 from maf_ci.checks.detect.plan import plan_for
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.environment import Environment
@@ -60,6 +61,7 @@ class CheckSuite:
     def setup(self) -> CheckResult | None:
         """A failed install is a result, since the change under repair may have broken it."""
         startup.require_services(self.env)
+        copy_caches(self._settings.caches, self.sandbox.home)
         done = self._environment.prepare(self.setup_command, self._settings.setup_timeout_ms / 1000)
         if done is None:
             return None

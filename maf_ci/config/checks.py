@@ -15,6 +15,12 @@ def _inside_repository(path: str) -> str:
     return normal
 
 
+def _inside_home(path: str) -> str:
+    if not path.startswith("~/") or ".." in path.split("/") or posixpath.normpath(path) == "~":
+        raise ValueError("must be a folder below the home folder, such as ~/.cache/pip")
+    return path
+
+
 def _not_blank(command: str) -> str:
     if not command.strip():
         raise ValueError("must hold a command")
@@ -22,6 +28,7 @@ def _not_blank(command: str) -> str:
 
 
 Inside = Annotated[str, AfterValidator(_inside_repository)]
+HomeFolder = Annotated[str, AfterValidator(_inside_home)]
 Command = Annotated[str, AfterValidator(_not_blank)]
 
 

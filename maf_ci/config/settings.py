@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from maf_ci.config.backends import BackendSettings
-from maf_ci.config.checks import CheckSpec, Generator
+from maf_ci.config.checks import CheckSpec, Generator, HomeFolder
 from maf_ci.config.context import ContextSettings, LcmSettings
 from maf_ci.config.engine import Budget, CommitSettings, DagSettings, Timeouts
 from maf_ci.config.gate import GateSettings
@@ -18,6 +18,7 @@ class Settings(BackendSettings):
     checks: tuple[CheckSpec, ...] | None = Field(None, description="Detected when absent.")
     generate: tuple[Generator, ...] = ()
     env: dict[str, str] = Field({}, description="Variables for setup and checks.")
+    caches: tuple[HomeFolder, ...] = Field((), description="On a runner, each run gets a copy of these folders.")
     pass_env: tuple[str, ...] = Field((), description="Variables that setup and checks inherit.")
     worktree: bool = True
     budget: Budget = Field(default_factory=Budget)

@@ -92,9 +92,8 @@ def add_install(project: Project) -> None:
             *([["uv", "pip", "install", *lacking]] if lacking else []),
         ]
     elif tree.has("poetry.lock") or table(document, "tool", "poetry", "dependencies"):
-        tool = [] if shutil.which("poetry") else [["uv", "tool", "install", "poetry"]]
+        project.install = "(command -v poetry || uv tool install poetry) && "
         steps = [
-            *tool,
             ["poetry", "install", "--all-extras"],
             *([["uv", "pip", "install", *lacking]] if lacking else []),
         ]
@@ -105,7 +104,7 @@ def add_install(project: Project) -> None:
         grouped = [item for name in groups for item in _group(tree, name)]
         words += dict.fromkeys([*grouped, *lacking])
         steps = [[_python(), "-m", "pip", "install", *words]] if words else []
-    project.install = " && ".join(map(shlex.join, steps))
+    project.install += " && ".join(map(shlex.join, steps))
 
 
 def declared(tree: Tree) -> set[str]:

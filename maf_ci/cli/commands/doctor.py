@@ -1,0 +1,38 @@
+"""`maf doctor`."""
+
+import json
+import textwrap
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from maf_ci.cli import options
+from maf_ci.core.text import counted, inert_log
+from maf_ci.engine.doctor import Diagnosis, diagnose
+from maf_ci.engine.request import RunRequest
+
+
+@click.command("doctor")
+@click.option("--checks/--no-checks", "run_checks", default=True, help="Run setup and the checks, in a worktree.")
+@options.directory
+@options.backend
+@options.governance
+@options.as_json
+def command(run_checks: bool, as_json: bool, **fields: Any) -> int:
+    """Try the config, backend, keys, sandbox, setup and checks. Calls no model."""
+    found = diagnose(
+        RunRequest(**fields), run_checks=run_checks, report=lambda one: click.echo(_line(one), err=as_json)
+    )
+    faults = [one.topic for one in found if not one.ok]
+    if as_json:
+        click.echo(json.dumps({"ok": not faults, "diagnoses": [asdict(one) for one in found]}))
+    else:
+        click.echo(f"\n{counted(len(faults), 'problem')}: {', '.join(faults)}." if faults else "\nReady for `maf fix`.")
+    return 2 if "config" in faults else 1 if faults else 0
+
+
+def _line(diagnosis: Diagnosis) -> str:
+    mark = "FAIL" if not diagnosis.ok else "warn" if diagnosis.warning else "ok"
+    first, _, rest = inert_log(f"{diagnosis.topic}: {diagnosis.detail}").partition("\n")
+    return f"{mark:<5} {first}\n{textwrap.indent(rest, ' ' * 8)}".rstrip()

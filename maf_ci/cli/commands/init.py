@@ -1,0 +1,92 @@
+"""`maf init`."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import click
+
+from maf_ci.attest.keys import KEYS_FOLDER, create_key_pair
+from maf_ci.checks.detect.hosting import hosting
+from maf_ci.checks.detect.survey import install_command, survey
+from maf_ci.checks.detect.tree import Tree
+from maf_ci.cli import options
+from maf_ci.cli.starter_config import starter_config
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.text import inert_log
+from maf_ci.github.workflows import starter_workflows
+from maf_ci.workspace.repo import Repo, split_paths
+
+_CONFIG = ".maf/config.yaml"
+_UNPINNED = re.compile(r"^[ -]*(uses|image): (?!.*(?:[0-9a-f]{40}|#)).*", re.M)
+
+
+@click.command("init")
+@click.option("--host/--container", default=None, help="Run the action on the runner, or in its image. Detected.")
+@options.directory
+@options.as_json
+def command(host: bool | None, directory: Path, as_json: bool) -> int:
+    """Write a config, workflows and a key pair for this repository. Overwrites nothing."""
+    repo = Repo.open(directory)
+    found = survey(Tree(repo.root, split_paths(repo.git("ls-files", "-z", "-c", "-o", "--exclude-standard"))))
+    needs = hosting(found, force_host=bool(host))
+    host = bool(needs.why_host) if host is None else host
+    workflows = starter_workflows(host=host, services=needs.services, setup_steps=needs.steps)
+    files = {_config_path(repo.root): starter_config(found, needs)}
+    files |= {path: _UNPINNED.sub(_as_in_own_workflows, text) for path, text in workflows.items()}
+    for path in (*files, f"{KEYS_FOLDER}/key"):
+        if not (repo.root / path).parent.resolve().is_relative_to(repo.root):
+            raise ConfigError(
+                f"{os.path.dirname(path)} leads out of the repository.", "Replace the link with a folder."
+            )
+
+    kept = [path for path in files if os.path.lexists(repo.root / path)]
+    written = [path for path in files if path not in kept]
+    keys = [key.relative_to(repo.root).as_posix() for key in sorted((repo.root / KEYS_FOLDER).glob("*.pub"))]
+    pair = None if keys else create_key_pair(repo.root)
+    for path in written:
+        (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
+        with open(repo.root / path, "x", encoding="utf-8") as file:
+            file.write(files[path])
+    written += [pair.public_path.relative_to(repo.root).as_posix()] if pair else []
+    private = str(pair.private_path) if pair else None
+
+    setup = install_command(found.projects)
+    lines = [f"Detected setup: {setup}"] if setup else []
+    lines += [f"Detected check {check.name}: {check.run}" for check in found.checks]
+    lines += [f"The workflows use host/, because {needs.why_host}."] if host and needs.why_host else []
+    lines += [*(f"Wrote {path}" for path in written), *(f"Kept {path}, which exists" for path in (*kept, *keys))]
+    lines += [f"Wrote the private key outside the repository: {private}"] if private else []
+    steps = _steps_left(private, needs_checks=not found.checks and _CONFIG in written)
+    lines += ["", "Steps left:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
+    click.echo(inert_log("\n".join(lines)), err=as_json)
+    if as_json:
+        result = {"written": written, "kept": [*kept, *keys], "host": host, "privateKey": private, "steps": steps}
+        click.echo(json.dumps(result))
+    return 0
+
+
+def _config_path(root: Path) -> str:
+    """The config that is there, in whichever spelling, or else the usual name."""
+    present = (f".maf/{file.name}" for file in sorted((root / ".maf").glob("*")))
+    return next((path for path in present if path.lower() in (_CONFIG, ".maf/config.yml")), _CONFIG)
+
+
+def _as_in_own_workflows(line: re.Match[str]) -> str:
+    audit = "unpinned-uses" if line[1] == "uses" else "unpinned-images"
+    return f"{line[0]} # zizmor: ignore[{audit}] as in your own workflow"
+
+
+def _steps_left(private_key: str | None, *, needs_checks: bool) -> list[str]:
+    key = shlex.quote(private_key) if private_key else "PRIVATE_KEY_FILE"
+    return [
+        *([f"No check was detected: list yours under `checks` in {_CONFIG}."] if needs_checks else []),
+        "Try the setup and the checks: maf doctor",
+        "Give the action a model's API key: gh secret set MAF_API_KEY",
+        f"Give it the signing key: gh secret set MAF_SIGNING_KEY < {key}",
+        "Commit .maf/ and .github/workflows/maf-*.yml to the default branch.",
+        "Make `maf/verify` a required status check, so that only attested fixes merge.",
+        "Comment `/maf fix` on a pull request with a failing check.",
+    ]
