@@ -38,14 +38,12 @@ def at_places(code: Codebase, places: Iterable[tuple[str, int | None]]) -> list[
     return list(dict.fromkeys(block for path, line in places if (block := code.block_at(path, line))))
 
 
-def failing_tests(code: Codebase, failures: Sequence[Failure], traced: Sequence[str]) -> list[Block]:
+def failing_tests(code: Codebase, failures: Sequence[Failure]) -> list[Block]:
     found: list[Block] = []
     for failure in failures:
         places = [*((frame.file, frame.line) for frame in failure.frames[:1]), (failure.file, failure.line)]
         placed = at_places(code, [(path, line) for path, line in places if line and is_test(path)])
         found += placed or _test_named(code, failure.test_id, failure.file)
-    for test_id in () if found else traced:
-        found += _test_named(code, test_id, "")
     return list(dict.fromkeys(found))
 
 
@@ -80,11 +78,15 @@ def mentioned(code: Codebase, text: str) -> Weights:
 
 def coverage(code: Codebase, spectrum: Spectrum, sharpness: float) -> Weights:
     """Sums over lines, since a longer block has more room for the fault."""
+    files: dict[str, dict[int, float]] = defaultdict(dict)
+    for (path, number), failing in sorted(spectrum.failing.items()):
+        if not is_test(path):
+            files[path][number] = spectrum.ochiai((path, number)) ** sharpness * failing / spectrum.failing_tests
     weights: Weights = defaultdict(float)
-    for line in sorted(spectrum.failing):
-        if not is_test(line[0]) and (block := code.block_at(*line)):
-            share = spectrum.failing[line] / len(spectrum.failing_tests)
-            weights[block] += spectrum.ochiai(line) ** sharpness * share
+    for path in code.affordable(sorted(files, key=lambda path: -max(files[path].values()))):
+        for number, weight in files[path].items():
+            if block := code.block_at(path, number):
+                weights[block] += weight
     return weights
 
 

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from maf_ci.context.outline import Block, Outline, defined_names
@@ -13,6 +13,7 @@ MAX_FILE_BYTES = 1_000_000
 _MAX_INDEXED_FILES = 2000
 _MAX_INDEXED_CHARS = 8_000_000
 _MAX_DEFINING_FILES = 6
+_MAX_PARSED_CHARS = 1_500_000
 
 _SOURCE_SUFFIXES = tuple(
     f".{suffix}"
@@ -57,7 +58,8 @@ class Codebase:
         self._root = root.resolve()
         self._anchors = anchors
         self.read = functools.cache(self._read)
-        self.outline = functools.cache(self._outline)
+        self._outlines: dict[str, Outline | None] = {}
+        self._parsed_chars = 0
         self.definitions = functools.cache(self._definitions)
 
     @functools.cached_property
@@ -68,6 +70,17 @@ class Codebase:
                 indexed.append(path)
                 room -= len(text)
         return indexed
+
+    def outline(self, path: str) -> Outline | None:
+        if path not in self._outlines:
+            text = self.read(path)
+            self._parsed_chars += len(text)
+            self._outlines[path] = Outline(path, text) if text.strip() else None
+        return self._outlines[path]
+
+    def affordable(self, paths: Iterable[str]) -> Iterator[str]:
+        """Searches go through this, and open no new file once enough has been parsed."""
+        return (path for path in paths if path in self._outlines or self._parsed_chars < _MAX_PARSED_CHARS)
 
     def block_at(self, path: str, line: int | None) -> Block | None:
         outline = self.outline(path)
@@ -89,10 +102,6 @@ class Codebase:
         data = file.read_bytes() if file.stat().st_size <= MAX_FILE_BYTES else b""
         return "" if b"\0" in data else data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
-    def _outline(self, path: str) -> Outline | None:
-        text = self.read(path)
-        return Outline(path, text) if text.strip() else None
-
     @functools.cached_property
     def _defining_files(self) -> dict[str, list[str]]:
         files = defaultdict(list)
@@ -106,5 +115,8 @@ class Codebase:
         own = [block for block in self.blocks(near) if name in block.defines]
         paths = [path for path in self._defining_files.get(name, ()) if not is_test(path) or "conftest" in path]
         return own or [
-            block for path in paths[:_MAX_DEFINING_FILES] for block in self.blocks(path) if name in block.defines
+            block
+            for path in self.affordable(paths[:_MAX_DEFINING_FILES])
+            for block in self.blocks(path)
+            if name in block.defines
         ]

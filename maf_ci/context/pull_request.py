@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from unidiff import PatchSet
+from unidiff.patch import PatchSet
 
 from maf_ci.context.codebase import is_source, nearest_first
 from maf_ci.workspace.repo import Repo

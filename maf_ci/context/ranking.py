@@ -57,7 +57,7 @@ class _Tally:
 def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> list[Suspect]:
     """The most suspect first. `everything` adds the source files that no clue points to."""
     failures = clues.sample([failure for result in evidence.failing for failure in result.failures])
-    tests = clues.failing_tests(code, failures, evidence.spectrum.failing_tests)
+    tests = clues.failing_tests(code, failures)
     unplaced = [result.output for result in evidence.failing if not any(f.file or f.frames for f in result.failures)]
     said = "\n".join([evidence.task, *(f"{f.test_id.partition('::')[2]} {f.message[:300]}" for f in failures)])
     tally = _Tally()
@@ -85,7 +85,7 @@ def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> lis
 
     files = _by_file(tally.total)
     searched = [*files, *(path for path in code.indexed if path not in files and not is_test(path))]
-    blocks = [block for path in searched[:_MAX_SEARCHED_FILES] for block in code.blocks(path)]
+    blocks = [block for path in code.affordable(searched[:_MAX_SEARCHED_FILES]) for block in code.blocks(path)]
     similar = clues.similar(code, blocks, "\n".join([said, *map(code.text, tests[:5])]))
     tally.add(
         "shares words with the failure", {b: tally.total[b] * s for b, s in similar.items() if b in tally.total}, 2

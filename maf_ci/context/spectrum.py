@@ -26,7 +26,6 @@ _GRACE = 1.25
 
 
 class TracedTest(Model):
-    test: str
     failed: bool
     lines: dict[str, list[int]]
 
@@ -35,21 +34,20 @@ class TracedTest(Model):
 class Spectrum:
     failing: Counter[Line]
     passing: Counter[Line]
-    failing_tests: tuple[str, ...]
+    failing_tests: int
 
     @classmethod
     def of(cls, tests: Iterable[TracedTest]) -> "Spectrum":
         counts: dict[bool, Counter[Line]] = {True: Counter(), False: Counter()}
-        failing_tests = []
+        failing_tests = 0
         for test in tests:
             counts[test.failed].update({(path, line) for path, lines in test.lines.items() for line in lines})
-            if test.failed:
-                failing_tests.append(test.test)
-        return cls(counts[True], counts[False], tuple(failing_tests))
+            failing_tests += test.failed
+        return cls(counts[True], counts[False], failing_tests)
 
     def ochiai(self, line: Line) -> float:
         failing = self.failing[line]
-        return failing and failing / math.sqrt(len(self.failing_tests) * (failing + self.passing[line]))
+        return failing and failing / math.sqrt(self.failing_tests * (failing + self.passing[line]))
 
 
 def trace_tests(
@@ -75,8 +73,9 @@ def trace_tests(
 
 
 def _traceable(result: CheckResult) -> bool:
-    hangs = result.status == "timed-out" and "pytest" in result.command
-    return hangs or any(".py::" in failure.test_id for failure in result.failures)
+    """Unittest's and Django's runners give the same ids, but would only run everything again."""
+    other_runner = "unittest" in result.command or "manage.py" in result.command
+    return not other_runner and any(".py::" in failure.test_id for failure in result.failures)
 
 
 def _job(result: CheckResult, root: Path, output: Path, seconds: float) -> dict[str, object]:
@@ -89,6 +88,7 @@ def _job(result: CheckResult, root: Path, output: Path, seconds: float) -> dict[
         "output": str(output),
         "seconds": seconds,
         "failing": failing,
+        "timedOut": result.status == "timed-out",
         "ignore": [str(root / path) for path in ignore],
     }
 

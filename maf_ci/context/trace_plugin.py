@@ -21,15 +21,15 @@ MAX_FAILING = 24
 MAX_PASSING = 400
 FAILING_EVENTS = 400_000
 PASSING_EVENTS = 30_000
-TOTAL_EVENTS = 5_000_000
+PASSING_EVENTS_IN_ALL = 5_000_000
 
 # Taken from the environment, so that a pytest run by a test is not traced into the same record.
 _JOB = os.environ.pop("MAF_TRACE_JOB", "")
 _STARTED = time.monotonic()
 
 
-class Hung(BaseException):
-    """Ends a test that has run for too long. No `except Exception` catches it."""
+class Enough(BaseException):
+    """Ends a test whose outcome is already known. No `except Exception` catches it."""
 
 
 class Tracer:
@@ -41,7 +41,8 @@ class Tracer:
         self.entered: set[tuple[str, int]] = set()
         self.lines: dict[str, set[int]] = {}
         self.events_left = 0
-        self.hung = False
+        self.in_test = False
+        self.cut_short = False
 
     def relative(self, filename: str) -> str:
         path = os.path.relpath(os.path.realpath(filename), self.job["root"])
@@ -65,13 +66,17 @@ class Tracer:
             self.events_left -= 1
             if self.events_left < 0:
                 sys.settrace(None)
+                if threading.current_thread() is threading.main_thread():
+                    self.stop_test()
             return on_line
 
         return on_line
 
-    def on_alarm(self, number: int, frame: Any) -> None:
-        self.hung = True
-        raise Hung
+    def stop_test(self, *_: Any) -> None:
+        """Never a fixture, which later tests may share."""
+        if self.in_test:
+            self.cut_short = True
+            raise Enough
 
     def traced(self) -> Iterator[None]:
         if sys.gettrace() == self.on_call:
@@ -89,33 +94,41 @@ class Tracer:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Iterator[None]:
-        signal.signal(signal.SIGALRM, self.on_alarm)
+        signal.signal(signal.SIGALRM, self.stop_test)
         signal.setitimer(signal.ITIMER_REAL, self.job["seconds"] / 4)
+        self.in_test = True
         yield from self.traced()
+        self.in_test = False
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         failing, passing = self.chosen(session.items)
-        queue = [*failing, *passing]
-        spent = 0
-        with open(self.job["output"], "a") as output:
-            for index, item in enumerate(queue):
-                if failing and index == len(failing):
-                    self.wanted = self.entered
-                allowed = FAILING_EVENTS if index < len(failing) else PASSING_EVENTS
-                self.lines, self.events_left, self.hung = {}, allowed, False
-                following = queue[index + 1] if index + 1 < len(queue) else None
-                reports = runtestprotocol(item, log=False, nextitem=following)
-                if not any(report.skipped for report in reports):
-                    lines = {path: sorted(filter(None, set(seen))) for path, seen in list(self.lines.items())}
-                    failed = any(report.failed for report in reports)
-                    output.write(json.dumps({"test": self.name(item), "failed": failed, "lines": lines}) + "\n")
-                    output.flush()
-                spent += allowed - self.events_left if index >= len(failing) else 0
-                if spent > TOTAL_EVENTS or time.monotonic() - _STARTED > self.job["seconds"] or self.hung:
-                    break
+        queue = [*failing, *passing] if failing else []
+        left = PASSING_EVENTS_IN_ALL
+        for index, (item, following) in enumerate(zip(queue, [*queue[1:], None])):  # noqa: B905
+            if index < len(failing):
+                self.run(item, following, FAILING_EVENTS)
+                self.record(item, failed=True)
+            else:
+                self.wanted = self.entered
+                passed = self.run(item, following, PASSING_EVENTS)
+                # After a time-out, a long test may be one more that hangs.
+                if passed or (self.cut_short and not self.job["timedOut"]):
+                    self.record(item, failed=False)
+                left -= PASSING_EVENTS - self.events_left
+            if left < 0 or time.monotonic() - _STARTED > self.job["seconds"]:
+                break
         return True
+
+    def run(self, item: Any, following: Any, events: int) -> bool:
+        self.lines, self.events_left, self.cut_short = {}, events, False
+        return all(report.passed for report in runtestprotocol(item, log=False, nextitem=following))
+
+    def record(self, item: Any, failed: bool) -> None:
+        lines = {path: sorted(filter(None, set(seen))) for path, seen in list(self.lines.items())}
+        with open(self.job["output"], "a") as output:
+            print(json.dumps({"failed": failed, "lines": lines}), file=output)
 
     def name(self, item: Any) -> str:
         path = str(getattr(item, "path", None) or item.fspath)
