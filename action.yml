@@ -55,6 +55,8 @@ outputs:
     description: The path of a file that holds the predicate, for actions/attest.
   artifact:
     description: The name of the artifact that holds the run's record.
+  artifact-path:
+    description: The folder that holds the artifact's files, when maf could not upload them itself.
 
 runs:
   using: docker

@@ -63,6 +63,9 @@ outputs:
   artifact:
     description: The name of the artifact that holds the run's record.
     value: ${{ steps.maf.outputs.artifact }}
+  artifact-path:
+    description: The folder that holds the artifact's files, when maf could not upload them itself.
+    value: ${{ steps.maf.outputs.artifact-path }}
 
 runs:
   using: composite

@@ -1,0 +1,95 @@
+"""Reads `/maf` commands as people type them, and keeps what a reader cannot see out of prompts."""
+
+import html
+import re
+from dataclasses import dataclass
+
+from maf_ci.core.text import printable
+
+HELP = """\
+| Comment | What maf does |
+| --- | --- |
+| `/maf fix [instruction]` | Makes the failing checks pass, and clears blocking findings |
+| `/maf run <task>` | Plans and does any task. Checks that passed must still pass |
+| `/maf review` | Runs the security gate on the change |
+| `/maf approve <id>` | Approves the change that a stopped run shows, and goes on |
+| `/maf help` | Shows this |
+
+A command starts a line. In a review thread, the file, the lines and the thread become the task. \
+On an issue, `fix` and `run` open a pull request."""
+
+_COMMAND = re.compile(r" {0,3}/maf(?:[:,]?\s+(\S+)\s*|\s*\Z)", re.IGNORECASE)
+_FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
+_QUOTING_TAG = re.compile(r"<(/?)(?:pre|code|blockquote)\b[^<>]*>", re.IGNORECASE)
+_CODE_SPAN = r"(?<!`)`[^`\n]+`(?!`)"
+_HIDDEN = re.compile(
+    rf"""
+      (?P<code>{_CODE_SPAN})
+    | <!--.*?(?:-->|\Z) | <\?.*?(?:\?>|\Z) | <!\[CDATA\[.*?(?:\]\]>|\Z)
+    | (?P<kept><[a-z][a-z0-9-]*)\s[^<>=]*=(?:"[^"<]*"|'[^'<]*'|[^<>"'])*+(?P<close>>)   # a tag's attributes
+    | (?P<image>!\[)[^\[\]]*(?P<shut>\])                                                # an image's alt text
+    | (?P<link>\]\([^\s()\]]*)\s+(?:"[^"]*"|'[^']*')\s*(?P<end>\))                      # a link's title
+    | ^[ ]{{0,3}}\[[^\[\]\n]+\]:[^\n]*                                                  # a link's definition
+    """,
+    re.DOTALL | re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_JOINERS = re.compile("[\u200c\u200d\ufe00-\ufe0e\U000e0100-\U000e01ef]")
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    argument: str = ""
+
+
+def parse_command(body: str) -> Command | None:
+    """The first command that starts a line outside quotes and code. The rest of the comment is its argument."""
+    lines = _by_fence(visible(body))
+    quoting_tags, in_quote = 0, False
+    for index, (line, fenced) in enumerate(lines):
+        # A line straight after a quoted one is still part of the quote.
+        in_quote = not fenced and bool(line.strip()) and (in_quote or line.lstrip().startswith(">"))
+        if fenced:
+            continue
+        if not (in_quote or quoting_tags) and _COMMAND.match(line):
+            text = "\n".join(line for line, _ in lines[index:])
+            found = _COMMAND.match(text)
+            assert found is not None
+            return Command((found[1] or "help").lower().rstrip(".,:;!"), text[found.end() :].strip())
+        for closing in _QUOTING_TAG.findall(re.sub(_CODE_SPAN, "", line)):
+            quoting_tags = max(quoting_tags + (-1 if closing else 1), 0)
+    return None
+
+
+def visible(markdown: str) -> str:
+    """Without the markup that GitHub does not show. Code is shown whole, so it is kept whole."""
+    runs: list[tuple[bool, list[str]]] = []
+    for line, fenced in _by_fence(_printable(markdown)):
+        if not runs or runs[-1][0] != fenced:
+            runs.append((fenced, []))
+        runs[-1][1].append(line)
+    return "\n".join("\n".join(lines) if fenced else _without_hidden("\n".join(lines)) for fenced, lines in runs)
+
+
+def _without_hidden(prose: str) -> str:
+    shown = _HIDDEN.sub(lambda found: "".join(filter(None, found.groups())), prose)
+    return re.sub(r"&#\w{1,8};", lambda entity: entity[0] if _printable(html.unescape(entity[0])) else "", shown)
+
+
+def _printable(text: str) -> str:
+    return _JOINERS.sub("", printable(text))
+
+
+def _by_fence(text: str) -> list[tuple[str, bool]]:
+    """Each line, with whether it belongs to a fenced block. A fence inside an HTML comment opens none."""
+    lines, fence, commented = [], "", False
+    for line in text.split("\n"):
+        opening = None if fence or commented else _FENCE.match(line)
+        lines.append((line, bool(fence or opening)))
+        if opening:
+            fence = opening[1]
+        elif fence:
+            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+        elif markers := re.findall("<!--|-->", re.sub(_CODE_SPAN, "", line)):
+            commented = markers[-1] == "<!--"
+    return lines

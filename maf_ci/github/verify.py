@@ -1,0 +1,109 @@
+"""`command: verify`: the merge gate, as a commit status. It checks nothing out and runs nothing."""
+
+import re
+from functools import cache
+
+from maf_ci.attest.merge_gate import verify_range
+from maf_ci.attest.verdicts import RangeVerdict
+from maf_ci.core.errors import ConfigError
+from maf_ci.github import artifacts
+from maf_ci.github.api import ApiError
+from maf_ci.github.job import Job
+from maf_ci.github.records import artifact_name
+from maf_ci.report.markdown import range_comment
+
+STATUS = "maf/verify"
+
+
+def verify(job: Job) -> int:
+    runner, head = job.runner, _head(job)
+    try:
+        base, trusted = _base_and_trusted(job)
+        job.remote.fetch_between(base, head)
+        job.remote.fetch_notes()
+        verdict = judge(job, base, head, trusted)
+    except BaseException:
+        # An earlier success on this commit must not stand for a gate that did not finish.
+        with job.carrying_on(f"maf could not set {STATUS}"):
+            job.set_status(head, STATUS, "error", "The gate did not finish: see the job's log.")
+        raise
+    for line in verdict.lines():
+        runner.log(line)
+    runner.summarise(range_comment(verdict))
+    runner.output("outcome", "passed" if verdict.passed else "failed")
+    if not verdict.passed:
+        runner.annotate("error", verdict.summary, title="maf: the merge gate failed")
+    return 0 if verdict.passed else 1
+
+
+def judge(job: Job, base: str, head: str, trusted: str) -> RangeVerdict:
+    """Sets the status on `head`. The commits and the notes must have been fetched."""
+
+    @cache
+    def fetch_bundle(run_id: str) -> bytes | None:
+        with job.carrying_on("maf could not look for a bundle among the artifacts"):
+            for files in artifacts.downloads(job.api, artifact_name(run_id)):
+                if bundle := files.get(f"{run_id}.bundle.json"):
+                    return bundle
+        return None
+
+    verdict = verify_range(
+        job.repo,
+        base,
+        head,
+        trusted_ref=trusted,
+        secret=job.runner.input("signing-key") or None,
+        repository=job.runner.repository,
+        fetch_bundle=fetch_bundle,
+        original_head=lambda commit: _original_head(job, commit),
+    )
+    job.set_status(head, STATUS, "success" if verdict.passed else "failure", verdict.summary)
+    return verdict
+
+
+def _head(job: Job) -> str:
+    event = job.runner.event
+    if job.order.pull:
+        return job.pull.head
+    if "merge_group" in event:
+        return str(event["merge_group"]["head_sha"])
+    if job.runner.event_name == "push" and event["after"].strip("0"):
+        return str(event["after"])
+    raise ConfigError(
+        f"This {job.runner.event_name} event names no commits to verify.",
+        "Run `verify` on pull_request_target, merge_group or push, or set the `pull-request` input.",
+    )
+
+
+def _base_and_trusted(job: Job) -> tuple[str, str]:
+    event = job.runner.event
+    if job.order.pull:
+        return job.base, job.trusted
+    if "merge_group" in event:
+        return event["merge_group"]["base_sha"], job.trusted
+    if event["ref"] != f"refs/heads/{job.default_branch}":
+        return job.trusted, job.trusted
+    if not event["before"].strip("0"):
+        raise ConfigError("This push made the default branch, so no earlier commit holds keys to trust.")
+    # The default branch's tip is now among the commits under test, which may not bring their own keys.
+    return event["before"], event["before"]
+
+
+def _original_head(job: Job, commit: str) -> str | None:
+    """The head of the pull request that a squash merge or the merge queue made this commit from."""
+    group = job.runner.event.get("merge_group") or {}
+    queued = re.search(r"/pr-(\d+)-\w+$", group.get("head_ref", ""))
+    try:
+        if queued and commit == group["head_sha"]:
+            pull = job.api.get(f"/pulls/{queued[1]}")
+        else:
+            merged = job.api.items(f"/commits/{commit}/pulls")
+            pull = next((each for each in merged if each.get("merge_commit_sha") == commit), None)
+    except ApiError as error:
+        if error.status not in (404, 422):
+            job.runner.warn(f"maf could not look for a squash's original commits: {error}")
+        return None
+    if pull is None:
+        return None
+    job.remote.fetch_between(commit, pull["head"]["sha"])
+    return str(pull["head"]["sha"])
