@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, NonNegativeFloat, NonNegativeInt, RootModel
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, create_model
 
 from maf_ci.backends.calls import settle_calls
 from maf_ci.backends.fenced import extract_calls
@@ -31,10 +31,6 @@ class _Reply(Strict):
     calls: tuple[_Call, ...] = ()
     stop: Literal["end", "length", "refusal"] = "end"
     usage: _Usage | None = None
-
-
-class _Script(RootModel[dict[str, tuple[_Reply, ...] | None]]):
-    model_config = ConfigDict(defer_build=True)
 
 
 class ScriptedBackend:
@@ -68,4 +64,11 @@ def _load(path: Path) -> dict[str, tuple[_Reply, ...] | None]:
         data = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"The script {path} cannot be read: {error.strerror}.", "Check its path.") from error
-    return validate(_Script, parse_yaml(data, str(path)) or {}, str(path)).root
+    value = parse_yaml(data, str(path))
+    roles = list(value) if isinstance(value, dict) else []
+    # A field for each role, so that a mistake is reported as in any other file, with its nearest spelling.
+    fields: dict[str, Any] = {
+        f"role_{at}": (tuple[_Reply, ...] | None, Field(alias=role)) for at, role in enumerate(roles)
+    }
+    script = validate(create_model("Script", __base__=Strict, **fields), value, str(path))
+    return {role: getattr(script, name) for role, name in zip(roles, fields, strict=True)}
