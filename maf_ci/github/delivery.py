@@ -17,7 +17,7 @@ from maf_ci.report import escape
 from maf_ci.report.markdown import status_comment
 
 _NOTE_RACES = 5
-_SERVER_SAID = re.compile(r"^remote: +(?:error: )?(\S.*?)\s*$", re.MULTILINE)
+_SERVER_SAID = re.compile(r"remote: +(?:error: )?(\S.*?)\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
