@@ -118,7 +118,7 @@ def _function(test: str) -> str:
 
 def _with_parents(tests: Sequence[str] | set[str]) -> set[str]:
     """A file or class that could not be loaded is answered for by the tests in it."""
-    found = set()
+    found: set[str] = set()
     for test in tests:
         parts = test.split("::")
         found.update("::".join(parts[:end]) for end in range(1, len(parts) + 1))

@@ -69,6 +69,8 @@ def _failed(result: CheckResult, budget: int) -> str:
     for failure in result.failures:
         distinct.setdefault((failure.frames[-1:], failure.message), failure)
     detailed = [failure for failure in distinct.values() if failure.detail][:_DETAILED]
+    if result.status == "timed-out":
+        title += f"\n{clip(result.output.strip(), budget // 5)}"
     lines, room = [title], (budget // 3 if detailed else budget - 30) - len(title)
     for index, failure in enumerate(result.failures):
         line = f"- {headline(failure)}"

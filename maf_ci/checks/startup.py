@@ -19,7 +19,7 @@ _ABSENT = re.compile(
     r"|ERR_PNPM_(?:NO_SCRIPT|RECURSIVE_EXEC_FIRST_FAIL .*not found).*|^error Command \".*\" not found"
     r"|^error: (?:Failed to spawn: .*|no such (?:sub)?command: .*|'cargo-\w+' is not installed.*)"
     r"|^Command not found: \S+|^\S*(?:pytest|__main__)\S*.*: error: unrecognized arguments: .*"
-    r"|^ImportError: Couldn't import Django",
+    r"|^ImportError: Couldn't import Django|^An unexpected error has occurred: CalledProcessError.*",
     re.M,
 )
 _PORTS = {"postgres": 5432, "postgresql": 5432, "postgis": 5432, "mysql": 3306, "mariadb": 3306, "redis": 6379}

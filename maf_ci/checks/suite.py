@@ -136,11 +136,11 @@ class CheckSuite:
         return spec.fix
 
     def generate(self, generator: Generator) -> Completed:
-        """One that writes a lock file keeps the network, as setup does."""
+        """One that writes a lock file keeps the network, as setup does. One that fails leaves nothing."""
         before = self._worktree.snapshot()
         timeout = self._settings.setup_timeout_ms / 1000
         done = self._environment.run(generator.run, timeout=timeout, cwd=generator.cwd, network=_locks(generator))
-        if done.timed_out:
+        if done.exit_code != 0:
             self._worktree.restore(before)
         return done
 

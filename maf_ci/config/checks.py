@@ -3,7 +3,7 @@
 import posixpath
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from maf_ci.core.model import Strict
 
@@ -21,6 +21,11 @@ def _inside_home(path: str) -> str:
     return path
 
 
+def _as_typed(value: object) -> object:
+    """As in a workflow, `PORT: 5432` and `DEBUG: true` are text."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
 def _not_blank(command: str) -> str:
     if not command.strip():
         raise ValueError("must hold a command")
@@ -29,6 +34,7 @@ def _not_blank(command: str) -> str:
 
 Inside = Annotated[str, AfterValidator(_inside_repository)]
 HomeFolder = Annotated[str, AfterValidator(_inside_home)]
+VariableValue = Annotated[str, BeforeValidator(_as_typed)]
 Command = Annotated[str, AfterValidator(_not_blank)]
 
 

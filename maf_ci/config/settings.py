@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from maf_ci.config.backends import BackendSettings
-from maf_ci.config.checks import CheckSpec, Generator, HomeFolder
+from maf_ci.config.checks import CheckSpec, Generator, HomeFolder, VariableValue
 from maf_ci.config.context import ContextSettings, LcmSettings
 from maf_ci.config.engine import Budget, CommitSettings, DagSettings, Timeouts
 from maf_ci.config.gate import GateSettings
@@ -17,7 +17,7 @@ class Settings(BackendSettings):
     setup_timeout_ms: int = Field(1_200_000, gt=0, description="The limit for setup, and for each generator.")
     checks: tuple[CheckSpec, ...] | None = Field(None, description="Detected when absent.")
     generate: tuple[Generator, ...] = ()
-    env: dict[str, str] = Field({}, description="Variables for setup and checks.")
+    env: dict[str, VariableValue] = Field({}, description="Variables for setup and checks.")
     caches: tuple[HomeFolder, ...] = Field((), description="On a runner, each run gets a copy of these folders.")
     pass_env: tuple[str, ...] = Field((), description="Variables that setup and checks inherit.")
     worktree: bool = True

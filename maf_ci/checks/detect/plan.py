@@ -43,12 +43,18 @@ def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
         used = [
             project for project in found.projects if project.stack in _USES and _USES[project.stack].search(commands)
         ]
-        setup = install_command([project for project in used if not _installed(project, checkout)])
+        setup = install_command(
+            [
+                project
+                for project in used
+                if not _installed(project, checkout, "PYTHONPATH" in f"{commands} {settings.env}")
+            ]
+        )
         detected = [f"Detected setup: {setup}", *detected] if setup else detected
     return Plan(setup, checks, generators, tuple(detected))
 
 
-def _installed(project: Project, checkout: Path) -> bool:
+def _installed(project: Project, checkout: Path, on_path: bool) -> bool:
     """Whether the user already has an environment for it, which a run then borrows."""
     folder, tree = checkout / project.tree.folder, project.tree
     if project.stack == "node":
@@ -58,13 +64,14 @@ def _installed(project: Project, checkout: Path) -> bool:
     python = Path(shutil.which("python") or shutil.which("python3") or sys.executable)
     prefix = python.parent.parent if python.parent.name == "bin" else Path(sys.prefix)
     records = list(prefix.glob("lib/python3*/*-packages/*-info"))
-    origins = (record / "direct_url.json" for record in records)
-    if any(origin.is_file() and f'"{folder.as_uri()}"'.encode() in origin.read_bytes() for origin in origins):
+    links = (*prefix.glob("lib/python3*/*-packages/*.pth"), *prefix.glob("lib/python3*/*-packages/__editable__*.py"))
+    if any(re.search(re.escape(bytes(folder)) + rb"(?![\w.-])", link.read_bytes()) for link in links):
         return True
     if not tree.has("pyproject.toml", "setup.py", "requirements.txt", "tox.ini"):
         return True
     packaged = tree.has("setup.py") or not tree.toml("pyproject.toml").keys().isdisjoint({"project", "build-system"})
-    on_path = "pythonpath" in tree.text("pyproject.toml") + tree.text("pytest.ini")
+    settings = "".join(map(tree.text, ("pyproject.toml", "pytest.ini", "conftest.py", "tests/conftest.py")))
+    on_path = on_path or "pythonpath" in settings or "sys.path" in settings
     if packaged and tree.matching(r"src/.*\.py") and not on_path:
         return False
     present = {normal_name(record.stem.partition("-")[0]) for record in records}

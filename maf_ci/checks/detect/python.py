@@ -9,7 +9,7 @@ from maf_ci.checks.detect.commands import fixer_of
 from maf_ci.checks.detect.tree import Project, Tree, listed, table
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "tox.ini")
-_DEVELOPMENT = re.compile(r"tests?|testing|dev|develop(?:ment)?|lint(?:ing)?|typing|types|mypy|ci")
+_DEVELOPMENT = re.compile(r"tests?|testing|dev|develop(?:ment)?|lint(?:ing)?|typing|types|mypy|ci|pre-commit")
 _TOOLS = re.compile(
     r"(?<![\w/.-])(pytest|ruff|mypy|black|isort|flake8|pylint|pyright|tox|pre-commit|coverage)(?![\w/.-])"
 )
@@ -104,6 +104,13 @@ def add_install(project: Project) -> None:
         grouped = [item for name in groups for item in _group(tree, name)]
         words += dict.fromkeys([*grouped, *lacking])
         steps = [[_python(), "-m", "pip", "install", *words]] if words else []
+    if "pre-commit" in tools:
+        steps.append(["uv", "run", "pre-commit", "install-hooks"][0 if tree.has("uv.lock") else 2 :])
+    if tree.has("manage.py") and any(
+        "ManifestStatic" in tree.text(file) for file in tree.matching(r".*settings.*\.py")
+    ):
+        # With this storage no page renders, even in a test, until the manifest is there.
+        steps.append([_python(), "manage.py", "collectstatic", "--noinput"])
     project.install += " && ".join(map(shlex.join, steps))
 
 

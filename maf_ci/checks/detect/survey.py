@@ -91,22 +91,32 @@ def _as_check(project: Project, command: str) -> CheckSpec | None:
     if stack != project.stack and not (bare.startswith("make ") and project.stack == "make"):
         return None
     if re.match(r"tox\b", bare):
-        # The workflow's environments are tied to its matrix; `py` is the interpreter at hand.
-        direct = any(check.name == "tests" and "tox" not in check.run for check in project.checks)
-        locked = direct and tree.has("uv.lock", "poetry.lock")
-        return None if locked else CheckSpec(name="tests", run="tox -e py", cwd=tree.folder)
+        return _tox_check(project, bare)
     if _UNUSABLE.search(command):
         return None
     if stack == "node" and (script := _SCRIPT.fullmatch(command)):
-        kind = kind_of_task(script[1]) or kind_of(script[1])
-        if kind and kind_of_task(script[1]):
+        if kind := kind_of_task(script[1]):
             return script_check(tree, kind, script[1], command)
+        # pnpm and yarn run a program where no script has its name.
+        command = command[script.start(1) :] if not command.startswith("npm") else command
     kind = kind_of_task(bare[5:]) if project.stack == "make" else kind_of(command)
     # The run's environment is already active, so a launcher would only install again.
     command = re.sub(
         r"^(?:(?:uv|poetry|pdm) run|uvx|pipx run|npx) +(?:--(?:frozen|locked|no-sync) +)*(?=\w)", "", command
     )
     return CheckSpec(name=kind, run=command, fix=fixer_of(command), cwd=tree.folder) if kind else None
+
+
+def _tox_check(project: Project, command: str) -> CheckSpec | None:
+    chosen = re.search(r" -e ?['\"]?([\w-]+)['\"]?(?: |$)", command)
+    if chosen and not re.match(r"py|\d", chosen[1]):
+        kind = kind_of_task(chosen[1])
+        return CheckSpec(name=kind, run=f"tox -e {chosen[1]}", cwd=project.tree.folder) if kind else None
+    # A lock file already gives the tests their environment, and tox would build it again.
+    if project.tree.has("uv.lock", "poetry.lock") and any(check.name == "tests" for check in project.checks):
+        return None
+    # The workflow's environments are tied to its matrix; `py` is the interpreter at hand.
+    return CheckSpec(name="tests", run="tox -e py", cwd=project.tree.folder)
 
 
 def _named_apart(items: list[tuple[str, Named]]) -> tuple[Named, ...]:

@@ -20,9 +20,13 @@ _WHOLLY_SETTINGS = re.compile(
 _PACKAGING_TOOLS = {"poetry", "uv", "pdm", "hatch", "setuptools", "setuptools_scm", "flit", "maturin", "scikit-build"}
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "eslintConfig", "eslintIgnore", "prettier", "babel", "nyc", "c8", "workspaces")
 _RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "ruff", "mypy", "coverage", "flake8", "black", "tox", "django"}
-_STARTUP = re.compile(r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_\w+\.py")
+_STARTUP = re.compile(
+    r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_(?:pytest|results)\.py"
+)
 _INTERPRETED = re.compile(
-    r"(?:^|[;&|(]|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)(?: +-\w+)* )\s*(?:\w+=\S* +)*([\w./-]+)", re.M
+    r"(?:^|[;&|(]|(?<![\w.])(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|run)(?: +-\w+)* )"
+    r"(?=\s*(?:\w+=\S* +)*([\w./-]+))",
+    re.M,
 )
 _NAMED_SETTINGS = re.compile(r"(?:--config(?:-file)?|--rcfile|--project| -[cfp])[ =]([\w./-]+)")
 _MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
@@ -61,9 +65,7 @@ def shadows_a_tool(path: str, specs: Sequence[CheckSpec]) -> bool:
         module = re.fullmatch(r"(\w+)(?:\.py|/__(?:init|main)__\.py)", local)
         if module and module[1] in modules and (module[1] in _RUNNERS or not path.startswith("test")):
             return True
-    return any(_STARTUP.fullmatch("/".join(path.split("/")[-depth:])) for depth in (1, 2)) and not re.search(
-        r"/maf_", path
-    )
+    return any(_STARTUP.fullmatch("/".join(path.split("/")[-depth:])) for depth in (1, 2))
 
 
 def is_check_script(path: str, specs: Sequence[CheckSpec]) -> bool:

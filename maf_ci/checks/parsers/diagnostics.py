@@ -15,22 +15,19 @@ _RUFF = r"(?P<rule>[A-Z]+\d+|[a-z]+(?:-[a-z]+)+(?=:)|unformatted):? (?:\[\*\] )?
 _ARROW = rf"\n *--> {_FILE}:(?P<line>\d+):\d+(?P<detail>(?:\n[ \d].*)*)"
 
 # The first pattern to match at a place wins.
-_PATTERNS: tuple[tuple[Kind, re.Pattern[str]], ...] = tuple(
-    (kind, re.compile(pattern, re.M))
-    for kind, pattern in (
-        ("type", rf"{_AT}: error: (?P<message>.+)  \[(?P<rule>[\w-]+)\]$"),  # mypy
-        ("type", rf"{_AT} - error:? (?:(?P<rule>TS\d+): )?(?P<message>.+)"),  # pyright, tsc --pretty
-        ("type", rf"^{_FILE}\((?P<line>\d+),\d+\): error (?P<rule>TS\d+): (?P<message>.+)(?P<detail>(?:\n  .*)*)"),
-        ("lint", rf"{_AT}: {_RUFF}"),  # ruff, flake8, pylint
-        ("build", rf"^error(?:\[(?P<rule>[\w-]+)\])?: (?P<message>.+){_ARROW}"),  # rustc, clippy, ty
-        ("lint", rf"^{_RUFF}{_ARROW}"),
-        ("build", rf"{_AT}: (?:fatal )?error: (?P<message>.+)"),  # gcc, clang, javac
-        ("build", r"^(?:vet: )?(?P<file>[^\s:]+\.go):(?P<line>\d+):\d+: (?P<message>.+)"),
-        ("lint", rf"^(?:[Ww]ould reformat:?|reformatted|\[warn\]) {_FILE}$"),  # ruff, black, Prettier
-        ("lint", rf"^ERROR: {_FILE} Imports are incorrectly sorted"),
-        ("lint", rf"^Diff in {_FILE}(?::| at line )\d+:"),  # rustfmt
-        ("lint", r"^(?:Fixing )?(?P<file>(?<=Fixing )[^\n:]+|[^\s:]+\.go)$"),  # pre-commit's hooks, gofmt -l
-    )
+_PATTERNS: tuple[tuple[Kind, str], ...] = (
+    ("type", rf"{_AT}: error: (?P<message>.+)  \[(?P<rule>[\w-]+)\]$"),  # mypy
+    ("type", rf"{_AT} - error:? (?:(?P<rule>TS\d+): )?(?P<message>.+)"),  # pyright, tsc --pretty
+    ("type", rf"^{_FILE}\((?P<line>\d+),\d+\): error (?P<rule>TS\d+): (?P<message>.+)(?P<detail>(?:\n  .*)*)"),
+    ("lint", rf"{_AT}: {_RUFF}"),  # ruff, flake8, pylint
+    ("build", rf"^error(?:\[(?P<rule>[\w-]+)\])?: (?P<message>.+){_ARROW}"),  # rustc, clippy, ty
+    ("lint", rf"^{_RUFF}{_ARROW}"),
+    ("build", rf"{_AT}: (?:fatal )?error: (?P<message>.+)"),  # gcc, clang, javac
+    ("build", r"^(?:vet: )?(?P<file>[^\s:]+\.go):(?P<line>\d+):\d+: (?P<message>.+)"),
+    ("lint", rf"^(?:[Ww]ould reformat:?|reformatted|\[warn\]) {_FILE}$"),  # ruff, black, Prettier
+    ("lint", rf"^ERROR: {_FILE} Imports are incorrectly sorted"),
+    ("lint", rf"^Diff in {_FILE}(?::| at line )\d+:"),  # rustfmt
+    ("lint", r"^(?:Fixing )?(?P<file>(?<=Fixing )[^\n:]+|[^\s:]+\.go)$"),  # pre-commit's hooks, gofmt -l
 )
 _ESLINT_FILE = re.compile(r"^(\S.*)\n((?: +\d+:\d+ +(?:error|warning) .*\n)+)", re.M)
 _ESLINT_LINE = re.compile(r"^ +(\d+):\d+ +(error|warning) +(\S.*)$", re.M)
@@ -58,7 +55,7 @@ def diagnostics(output: str, places: Places) -> list[Failure]:
 def _located(text: str, places: Places) -> Iterator[Failure]:
     found: dict[int, Failure] = {}
     for kind, pattern in _PATTERNS:
-        for match in pattern.finditer(text):
+        for match in re.finditer(pattern, text, re.M):
             fields = match.groupdict()
             if match.start() in found or not (file := places.file(fields["file"])):
                 continue

@@ -30,9 +30,12 @@ def read_reports(files: Iterable[Path], tests: Tests) -> None:
 
 def _events(data: bytes, tests: Tests) -> None:
     running: dict[str, int | None] = {}
+    ended = False
     # A killed process may leave half a line at the end.
     for event in map(json.loads, data.split(b"\n")[:-1]):
         match event["event"]:
+            case "end":
+                ended = True
             case "start":
                 running[event["id"]] = event["line"]
             case "finish":
@@ -43,8 +46,8 @@ def _events(data: bytes, tests: Tests) -> None:
                 message = event["message"] or (_RAISED.findall(plain(event["detail"])) or [event["detail"]])[-1]
                 frames = tests.places.frames(map(tuple, event["frames"]))
                 tests.fail(event["id"], message, event["detail"], frames, running.get(event["id"]))
+    tests.cut_short |= bool(running) or not ended
     for test, line in running.items():
-        tests.cut_short = True
         tests.fail(test, "The test did not finish: it hung, or the process ended inside it.", line=line)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -41,8 +42,18 @@ class _MovedFinder:
         return importlib.util.spec_from_file_location(name, origin) if os.path.exists(origin) else None
 
 
+def _listed_paths() -> Iterator[str]:
+    """What .pth files name. Python skipped those that the sandbox hides, and the checkout is one."""
+    for folder in [entry for entry in sys.path if entry.endswith("-packages") and os.path.isdir(entry)]:
+        for name in sorted(name for name in os.listdir(folder) if name.endswith(".pth")):
+            with open(os.path.join(folder, name), "rb") as file:
+                lines = [line.rstrip() for line in file if line.startswith((b"/", b"."))]
+            yield from (os.path.join(folder, os.fsdecode(line)) for line in lines)
+
+
 def _move_imports() -> None:
     sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    sys.path += [_moved(path) for path in _listed_paths() if _moved(path) not in (path, *sys.path)]
     for index, finder in enumerate(sys.meta_path):
         module = getattr(finder, "__module__", "")
         if "editable" not in module:

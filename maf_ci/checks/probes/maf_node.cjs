@@ -18,6 +18,10 @@ if (folder && runner) {
     vitest: [...files, "--reporter=default", "--reporter=json", `--outputFile.json=${output}`],
     mocha: ["--reporter", "json", "--reporter-option", `output=${output}`, "--no-bail"],
   }[runner[1]];
+  // A threshold of coverage would fail a run of only some tests.
+  if (files.length && runner[1] !== "mocha") {
+    process.argv = [...process.argv.filter((word) => !word.startsWith("--coverage")), "--coverage=false"];
+  }
   const end = process.argv.indexOf("--");
   if (end >= 0) process.argv.splice(end, 1);
   process.argv.push(...added);

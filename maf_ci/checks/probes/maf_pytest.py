@@ -78,6 +78,9 @@ class Reporting(_Plugin):
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["maf_results"] = self.results.folder
 
+    def pytest_sessionfinish(self) -> None:
+        self.results.write("end")
+
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             self.fail(report)

@@ -32,6 +32,7 @@ def _reported_run(self: Any, test: Any) -> Any:
     try:
         return _run(self, test)
     finally:
+        results.write("end")
         results.release()
 
 

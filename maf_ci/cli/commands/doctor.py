@@ -28,7 +28,9 @@ def command(run_checks: bool, as_json: bool, **fields: Any) -> int:
     if as_json:
         click.echo(json.dumps({"ok": not faults, "diagnoses": [asdict(one) for one in found]}))
     else:
-        click.echo(f"\n{counted(len(faults), 'problem')}: {', '.join(faults)}." if faults else "\nReady for `maf fix`.")
+        verdict = f"{counted(len(faults), 'problem')}: {', '.join(faults)}." if faults else "Ready for `maf fix`."
+        red = any(one.warning and one.topic.startswith("check ") for one in found)
+        click.echo(f"\n{verdict}" + " If a red check passes in your CI, its setup lacks something." * red)
     return 2 if "config" in faults else 1 if faults else 0
 
 
