@@ -42,13 +42,14 @@ def _checks(evidence: Evidence, rules: VerifyRules) -> Iterator[Problem]:
     elif not after and not rules.allow_no_checks:
         yield Problem("checks", "The run had no checks.", f"Configure `checks`, or set allowNoChecks in {VERIFY_FILE}.")
     failing = [check for check in after.values() if check.status != "passed"]
-    before = {check.name: set(check.failures) for check in evidence.checks_before if check.status != "passed"}
+    excused = {label.partition(": ")[0] for label in evidence.inherited}
+    before = {one.name: set(one.failures) for one in evidence.checks_before if one.name in excused}
     inherited = all(check.name in before and before[check.name].issuperset(check.failures) for check in failing)
     if failing and not (inherited and rules.allow_inherited_failures):
         yield Problem(
             "checks",
             f"These checks fail on the commit: {', '.join(check.name for check in failing)}.",
-            f"They failed before the run too: fix them first, or set allowInheritedFailures in {VERIFY_FILE}."
+            f"They failed before the run too: fix them first, or remove allowInheritedFailures from {VERIFY_FILE}."
             if inherited
             else RUN_AGAIN,
         )

@@ -23,5 +23,5 @@ class VerifyRules(Strict):
     require_all: bool = Field(False, description="Every commit needs a bundle, not only maf's.")
     allow_rebase: bool = Field(False, description="Pass the same change on another parent.")
     allow_scripted: bool = Field(True, description="Pass a run whose model was scripted.")
-    allow_inherited_failures: bool = Field(False, description="Pass checks that fail only as they did before the run.")
+    allow_inherited_failures: bool = Field(True, description="Pass checks that fail only as they did before the run.")
     allow_no_checks: bool = Field(False, description="Pass a run in a repository that has no checks.")

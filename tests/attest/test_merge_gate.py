@@ -214,6 +214,7 @@ def test_bad_input_is_an_error_and_never_a_pass(pr, maf, tmp_path):
 
 INJECTION = Finding(severity="high", category="injection", file="calc.py", rationale="eval")
 NEWLY_RED = RED.model_copy(update={"failures": (Failure(message="new"),)})
+EXCUSED = {"finished": {"inherited": (f"{RED.name}: {RED.failures[0].key}",)}}
 APPROVED = [ev.ApprovalDecided(request_id="a1", approved=True, by="Octocat")]
 SCRIPTED = BackendInfo(adapter="scripted", scripted=True)
 
@@ -225,8 +226,9 @@ SCRIPTED = BackendInfo(adapter="scripted", scripted=True)
         ({"finished": {"outcome": "done"}}, {"models": ["small-1"]}, []),
         ({"finished": {"outcome": "blocked"}}, {}, ["outcome"]),
         ({"after": (RED,)}, {}, ["checks"]),
-        ({"after": (RED,)}, {"allowInheritedFailures": True}, []),
-        ({"after": (NEWLY_RED,)}, {"allowInheritedFailures": True}, ["checks"]),
+        ({"after": (RED,), **EXCUSED}, {}, []),
+        ({"after": (RED,), **EXCUSED}, {"allowInheritedFailures": False}, ["checks"]),
+        ({"after": (NEWLY_RED,), **EXCUSED}, {}, ["checks"]),
         ({"after": ()}, {"allowNoChecks": True}, ["checks"]),
         ({"before": (), "after": ()}, {}, ["checks"]),
         ({"before": (), "after": ()}, {"allowNoChecks": True}, []),
