@@ -8,18 +8,21 @@ from maf_ci.engine.changes import admit_changes
 from maf_ci.engine.proof import Proof
 from maf_ci.engine.state import Run
 
+_MAX_ROUNDS = 3
+
 
 def autofix(run: Run, proof: Proof) -> None:
     start = run.tree
     fixable = {spec.name for spec in run.commands.suite.specs if spec.fix}
-    tried: set[str] = set()
     # One fixer's output can fail another's check, as a linter's does a formatter's.
-    while pending := [result for result in proof.failing if result.name in fixable - tried]:
-        for result in pending:
-            tried.add(result.name)
+    for _ in range(_MAX_ROUNDS):
+        before = run.tree
+        for result in (result for result in proof.failing if result.name in fixable):
             run.journal.once(f"autofix/{result.name}", partial(_run_fixer, run, result))
-        measured = proof.measure()
-    if run.tree != start and proof.worse(measured):
+        if run.tree == before:
+            break
+        proof.measure()
+    if run.tree != start and proof.worse(measured := proof.measure()):
         undone = AttemptFinished(
             node="autofix", attempt=1, verdict="rolled-back", reason=proof.objection(measured), diff=run.diff(start)
         )

@@ -12,6 +12,7 @@ Line = tuple[str, str]
 
 _STAGES = {"before": "check", "rerun": "rerun", "base": "on the base", "targeted": "rerun", "after": "recheck"}
 _LISTED = 5
+_PARAGRAPH = "\n\n"
 
 
 def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
@@ -26,7 +27,8 @@ def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
                 state = f"{check_state(result)}, {duration(result.duration_ms / 1000)}"
                 yield colour, f"{mark} {_STAGES[event.stage]} {result.name}: {state}"
                 for failure in result.failures[:_LISTED] if event.stage in ("before", "after") else ():
-                    yield "", f"    {_brief(f'{failure.test_id or failure.file}: {failure.message}')}"
+                    place = failure.test_id or ":".join(str(part) for part in (failure.file, failure.line) if part)
+                    yield "", "    " + _brief(f"{place}: {failure.message}" if place else failure.message)
         case ev.CommandRan():
             yield "", f"· {event.command or event.name} changed {counted(len(event.changed_files), 'file')}"
         case ev.Planned() if event.source != "failures":
@@ -46,7 +48,7 @@ def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
             found = counted(len(event.findings), "finding")
             yield colour, f"{mark} gate on {what}: {found} ({', '.join(event.stages)})"
         case ev.AttemptFinished() if event.verdict != "accepted":
-            yield "yellow", f"  attempt {event.attempt} {event.verdict}: {_brief(event.reason)}"
+            yield "yellow", f"  attempt {event.attempt} {event.verdict}: {_brief(event.reason.split(_PARAGRAPH)[0])}"
         case ev.StationReported():
             yield "", f"  {event.station}: {event.summary}"
         case ev.NodeFinished() if event.status == "skipped":
