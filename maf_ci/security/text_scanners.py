@@ -15,7 +15,7 @@ _LOOPBACK = re.compile(rb"@(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-])")
 _BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
 # Prose, translations and test data use them for what they are meant for.
 _NOT_CODE = re.compile(
-    r"\.(?:md|rst|adoc|po|pot|xlf|xliff|arb|strings|csv|tsv)$"
+    r"\.(?:md|rst|adoc|po|pot|xlf|xliff|arb|strings|csv|tsv)$|(?:^|/)(?:AUTHORS|CONTRIBUTORS)(?:\.txt)?$"
     r"|(?:^|/)(?:locales?|i18n|l10n|translations?|tests?|testdata|fixtures)/.*\.(?:json|ya?ml|xml|properties|txt)$",
     re.IGNORECASE,
 )

@@ -76,8 +76,8 @@ def test_sarif_validates(tools, sarif_schema, tmp_path, files):
     report = run_maf("scan", "--format", "sarif", cwd=tmp_path).stdout
     assert report.count('"ruleId"') == 3 * len(files)
     write(tmp_path, {"good.json": report, "bad.json": report.replace('"warning"', '"grave"')})
-    good, bad = (
-        run(tools / "check-jsonschema", "--schemafile", sarif_schema, name, cwd=tmp_path)
-        for name in ("good.json", "bad.json")
-    )
-    assert (good.returncode, bad.returncode) == (0, 1), good.stdout + good.stderr
+    # One of the schema's own patterns is not valid in JavaScript's Unicode mode.
+    validate = [tools / "check-jsonschema", "--regex-variant=nonunicode", "--schemafile", sarif_schema]
+    good, bad = (run(*validate, name, cwd=tmp_path) for name in ("good.json", "bad.json"))
+    assert good.returncode == 0, good.stdout + good.stderr
+    assert "'grave' is not one of" in bad.stdout
