@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from maf_ci.config.gate import GateSettings, ScannerSpec
 from maf_ci.core.errors import ConfigError
-from maf_ci.core.findings import SEVERITIES, Finding
+from maf_ci.core.findings import SEVERITIES, Finding, Severity
 from maf_ci.security import edits
 from maf_ci.security.ast_grep import AST_GREP
 from maf_ci.security.baseline import BASELINE_PATH, read_baseline
 from maf_ci.security.novelty import fingerprinted, introduced
 from maf_ci.security.plugins import Result, on_changed_lines, run_plugin
+from maf_ci.security.program import UNSCANNED
 from maf_ci.security.redaction import Redactor
 from maf_ci.security.ruff import RUFF
 from maf_ci.security.source import Edit, Hit, Source
@@ -133,7 +134,7 @@ class Gate:
         counted = {id(hit) for hit in introduced(self._unsuppressed(new), self._unsuppressed(old))}
         overrides = {name.lower(): severity for name, severity in self.settings.severities.items()}
         for hit, fingerprint in fingerprinted(new):
-            severity = overrides.get(hit.rule.lower()) or overrides.get(hit.category.lower()) or hit.severity
+            severity = overrides.get(hit.rule.lower()) or overrides.get(hit.category.lower()) or _severity(hit, old)
             if id(hit) in counted and severity != "ignore" and fingerprint not in self.baseline:
                 yield Finding(
                     severity=severity,
@@ -151,6 +152,12 @@ class Gate:
 
     def _printable(self, text: str) -> str:
         return self.redactor.text(text).encode(errors="replace").decode()
+
+
+def _severity(hit: Hit, old: Sequence[Hit]) -> Severity:
+    """Breaking a file's syntax must not clear its findings."""
+    hidden = [before.severity for before in old if before.scanner == hit.scanner] if hit.category == UNSCANNED else []
+    return max([hit.severity, *hidden], key=SEVERITIES.index)
 
 
 def _softened(hits: Iterable[Hit]) -> Iterator[Hit]:

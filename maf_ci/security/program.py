@@ -16,6 +16,7 @@ from maf_ci.core.errors import MafError
 from maf_ci.security.source import Hit, Source
 
 TIMEOUT_SECONDS = 300
+UNSCANNED = "unscanned"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def unparsed(scanner: str, source: Source, line: int = 1) -> Hit:
         source=source,
         scanner=scanner,
         rule="unparsed",
-        category="unscanned",
+        category=UNSCANNED,
         severity="low",
         line=line,
         last_line=line,

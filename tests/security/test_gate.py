@@ -69,6 +69,14 @@ def test_old_lines_that_a_change_makes_dangerous_count(change):
     assert [finding.place for finding in change(before, after).findings] == ["a.py:2", "b.py:1", "c.py:1"]
 
 
+def test_a_syntax_error_clears_no_finding(change):
+    scan = change({"a.py": UNSAFE, "b.py": "b = 1\n"}, {"a.py": f"def (:\n{UNSAFE}", "b.py": "def (:\n"})
+    assert [(f.file, f.category, f.severity) for f in scan.findings] == [
+        ("a.py", "unscanned", "high"),
+        ("b.py", "unscanned", "low"),
+    ]
+
+
 def test_the_repository_cannot_configure_a_finding_away(change):
     hiding = {".gitattributes": "* binary -diff\n", "ruff.toml": "exclude = ['*']\n", ".ignore": "*\n"}
     files = {"-a é\n.py": UNSAFE, "node_modules/b.js": UNSAFE, "c.bin": b"\0\xff " + token().encode()}
