@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 
 from maf_ci.checks.describe import clip
 from maf_ci.config.context import LcmSettings
@@ -72,9 +73,9 @@ class Transcript:
         return self._archive.look_up(query, max(200, min(_MAX_LOOKUP_CHARS, self._room - 400)))
 
     def _view(self) -> tuple[Message, ...]:
-        messages = [message for _, message in self._turns]
+        messages = tuple(map(itemgetter(1), self._turns))
         summary = self._summaries.message
-        return (*messages[:1], summary, *messages[1:]) if summary else tuple(messages)
+        return (*messages[:1], summary, *messages[1:]) if summary else messages
 
     def _trigger(self) -> float:
         """A large first message must not cause a compression on every turn."""

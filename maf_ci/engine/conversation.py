@@ -120,7 +120,7 @@ class Conversation:
         # The backend's count corrects the estimate of the next request.
         self._size = max(self._size, turn.usage.input_tokens - self._overhead)
         edited = self._run.pipeline.run("after_model", replace(self._blank, turn=written)).turn
-        if edited and edited != written:
+        if edited and edited is not written and edited != written:
             return Turn.model_validate(self._run.redactor.value(edited.as_json())), edited
         return turn, written
 
@@ -132,9 +132,9 @@ class Conversation:
             summary = f"Compressed the conversation from about {was:,} to {self._size:,} tokens."
             report = StationReported(node=self._blank.node, station="lcm", summary=summary)
             self._run.journal.note(f"{self._key}/compressed/{self._transcript.compressions}", report)
-        for hook in ("step_start", "before_model"):
+        for hook in filter(self._run.pipeline.uses, ("step_start", "before_model")):
             edited = self._run.pipeline.run(hook, replace(self._blank, history=history)).history
-            if edited is not history and edited != history:
+            if edited != history:
                 history = tuple(Message.model_validate(self._run.redactor.value(m.as_json())) for m in edited)
                 if hook == "step_start":
                     self._rewrite(history)

@@ -18,6 +18,7 @@ from maf_ci.engine.threads import Bus
 from maf_ci.security.redaction import Redactor
 
 E = TypeVar("E", bound=BaseEvent)
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class EventLog:
@@ -57,12 +58,12 @@ class EventLog:
 
     def append(self, event: E, **stamps: str) -> E:
         """Returns the event as it was stored."""
-        event = event.model_copy(update={"at": round(time.time(), 3), **stamps})
+        own = {"at": round(time.time(), 3), **stamps}
         data = event.as_json()
         redacted = self.redactor.value(data)
-        line = json.dumps(redacted, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
-        if redacted != data or not line.isascii():
-            event = event.model_validate_json(line)
+        line = _encode(redacted | own).encode(errors="replace") + b"\n"
+        as_given = redacted == data and line.isascii()
+        event = event.model_copy(update=own) if as_given else event.model_validate_json(line)
         with self._lock:
             if self._writers is not None and threading.get_ident() not in self._writers:
                 raise Halt("The run has ended.")

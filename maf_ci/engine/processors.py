@@ -20,6 +20,8 @@ MAY_CHANGE: Mapping[str, tuple[str, ...]] = {
     "step_end": (),
     "task_end": (),
 }
+_OWN_PROCESSORS = "maf_ci.engine.bundle"
+"""maf's own are not checked against the contract, which would cost each call a copy."""
 _ORDERS = ("PRE", "NORMAL", "POST")
 
 
@@ -73,8 +75,14 @@ class Pipeline:
             for hook in MAY_CHANGE
         }
 
+    def uses(self, hook: str) -> bool:
+        return bool(self._hooks[hook])
+
     def run(self, hook: str, step: Step) -> Step:
         for name, method in self._hooks[hook]:
+            if getattr(method, "__module__", "") == _OWN_PROCESSORS:
+                step = method(step) or step
+                continue
             # A call's input is a plain dict: the processor gets a copy, so that an edit in place shows.
             given = replace(step, call=_copied(step.call), turn=_copied(step.turn), history=_copied(step.history))
             try:

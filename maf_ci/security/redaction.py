@@ -1,5 +1,6 @@
 """Replaces secrets with markers and leaves every other byte alone."""
 
+import functools
 import hashlib
 import os
 import re
@@ -23,6 +24,8 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._literals = tuple({spelling for secret in secrets for spelling in spellings(secret)})
+        # Events repeat the same few keys, roles and paths.
+        self._short_text = functools.lru_cache(1024)(self.text)
 
     @classmethod
     def for_environment(cls, extra: Sequence[str] = ()) -> "Redactor":
@@ -86,7 +89,9 @@ class Redactor:
 
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.text(value)
+            return self._short_text(value) if len(value) < 200 else self.text(value)
+        if not value or isinstance(value, int | float):
+            return value
         if isinstance(value, list):
             return [self._walk(item) for item in value]
         if isinstance(value, tuple):
