@@ -155,7 +155,7 @@ def _locks(generator: Generator) -> bool:
 def _matching(patterns: Sequence[str], paths: Sequence[str]) -> bool:
     from pathspec import GitIgnoreSpec
 
-    return any(GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns).match_files(paths))
+    return any(GitIgnoreSpec.from_lines(patterns).match_files(paths))
 
 
 def _passed_variables(names: Sequence[str]) -> dict[str, str]:

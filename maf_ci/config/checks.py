@@ -1,6 +1,7 @@
 """Settings for the repository's own checks."""
 
 import posixpath
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
@@ -21,6 +22,23 @@ def _inside_home(path: str) -> str:
     return path
 
 
+def _ignore_pattern(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    pattern = re.sub(r"^\./", "/", pattern)
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error) as error:
+        raise ValueError("must be a pattern in gitignore syntax") from error
+    return pattern
+
+
+def _glob(pattern: str) -> str:
+    if pattern == "." or any("**" in part and part != "**" for part in pattern.split("/")):
+        raise ValueError("must be a glob of files, in which ** stands alone between slashes")
+    return pattern
+
+
 def _as_typed(value: object) -> object:
     """As in a workflow, `PORT: 5432` and `DEBUG: true` are text."""
     return str(value).lower() if isinstance(value, int) else value
@@ -35,6 +53,8 @@ def _not_blank(command: str) -> str:
 Inside = Annotated[str, AfterValidator(_inside_repository)]
 HomeFolder = Annotated[str, AfterValidator(_inside_home)]
 VariableValue = Annotated[str, BeforeValidator(_as_typed)]
+IgnorePattern = Annotated[str, AfterValidator(_ignore_pattern)]
+Glob = Annotated[Inside, AfterValidator(_glob)]
 Command = Annotated[str, AfterValidator(_not_blank)]
 
 
@@ -44,9 +64,9 @@ class CheckSpec(Strict):
     fix: Command | None = Field(None, description="An autofixer, run before any model.")
     timeout_ms: PositiveInt = 600_000
     cwd: Inside = "."
-    paths: tuple[str, ...] = Field((), description="The check runs only when one of these is touched.")
+    paths: tuple[IgnorePattern, ...] = Field((), description="The check runs only when one of these is touched.")
     rerun: str | None = Field(None, description="Runs only the tests that replace `{tests}`.")
-    junit: Inside | None = Field(None, description="A glob, from `cwd`, of the JUnit XML files that `run` writes.")
+    junit: Glob | None = Field(None, description="A glob, from `cwd`, of the JUnit XML files that `run` writes.")
 
     @field_validator("rerun")
     @classmethod
@@ -61,5 +81,7 @@ class Generator(Strict):
 
     name: str = Field(min_length=1)
     run: Command
-    outputs: tuple[str, ...] = Field(min_length=1, description="The files that it writes, in gitignore syntax.")
+    outputs: tuple[IgnorePattern, ...] = Field(
+        min_length=1, description="The files that it writes, in gitignore syntax."
+    )
     cwd: Inside = "."

@@ -1,5 +1,6 @@
 """Finds what would stop a run, without calling a model or changing the repository."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from maf_ci.attest.keys import (
 )
 from maf_ci.backends.select import adapter_named, choose, open_backend
 from maf_ci.checks.describe import clip, headline
+from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project, load_project
@@ -139,6 +141,12 @@ def _workspace(
             raise ConfigError("No check is configured or detected.", "List them under `checks` in .maf/config.yaml.")
         if unset := [name for name in settings.pass_env if name not in suite.env]:
             yield Diagnosis("environment", True, f"passEnv names what is not set here: {', '.join(unset)}.", True)
+        declared = re.findall(
+            r"^\s*path *= *(.+?)\s*$", Tree(worktree.root, worktree.files()).text(".gitmodules"), re.M
+        )
+        if empty := [path for path in declared if not any((worktree.root / path).glob("*"))]:
+            remedy = "Run `git submodule update --init`; in a workflow, check out with `submodules: true`."
+            yield Diagnosis("submodules", True, f"Not checked out: {', '.join(empty)}. {remedy}", True)
         if run_checks:
             yield from _guarded("setup", _trial(suite, worktree))
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maf_ci.checks.bridge import venv_in
+from maf_ci.checks.detect.commands import unwrapped
 from maf_ci.checks.detect.node import has_dependencies
 from maf_ci.checks.detect.python import normal_name
 from maf_ci.checks.detect.survey import install_command, survey
@@ -34,24 +35,34 @@ def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
     if settings.checks is not None and settings.setup is not None and "generate" in settings.model_fields_set:
         return Plan(settings.setup, settings.checks, settings.generate)
     found = survey(tree)
-    checks = found.checks if settings.checks is None else settings.checks
-    generators = settings.generate if "generate" in settings.model_fields_set else found.generators
-    setup = settings.setup
-    detected = [f"Detected check {check.name}: {check.run}" for check in checks if settings.checks is None]
+    setup, detected = settings.setup, []
     if setup is None:
-        commands = "\n".join(re.sub(r"^/\S+ -m \w+", "", check.run) for check in checks)
-        used = [
-            project for project in found.projects if project.stack in _USES and _USES[project.stack].search(commands)
-        ]
-        setup = install_command(
-            [
-                project
-                for project in used
-                if not _installed(project, checkout, "PYTHONPATH" in f"{commands} {settings.env}")
-            ]
-        )
-        detected = [f"Detected setup: {setup}", *detected] if setup else detected
+        commands = "\n".join(re.sub(r"^/\S+ -m \w+", "", check.run) for check in settings.checks or found.checks)
+        on_path = "PYTHONPATH" in f"{commands} {settings.env}"
+        used = [one for one in found.projects if one.stack in _USES and _USES[one.stack].search(commands)]
+        lacking = [project for project in used if not _installed(project, checkout, on_path)]
+        setup = install_command(lacking) if settings.checks != () else ""
+        detected += [f"Detected setup: {setup}"] if setup else []
+        for project in found.projects if settings.checks is None else ():
+            if project.stack == "python" and project not in lacking:
+                detected += _drop_uninstalled(project, checkout)
+    checks = found.checks if settings.checks is None else settings.checks
+    detected += [f"Detected check {check.name}: {check.run}" for check in checks if settings.checks is None]
+    generators = settings.generate if "generate" in settings.model_fields_set else found.generators
     return Plan(setup, checks, generators, tuple(detected))
+
+
+def _drop_uninstalled(project: Project, checkout: Path) -> list[str]:
+    """A linter that the user's environment lacks is not one that they run, and must not stop a fix of the tests."""
+    venv = venv_in(checkout / project.tree.folder) or venv_in(checkout)
+    notes = []
+    for check in list(project.checks) if venv else ():
+        tool = unwrapped(check.run).split()[0]
+        at_hand = shutil.which(tool, path=f"{venv}/bin") or (" -m " not in check.run and shutil.which(tool))
+        if check.name not in ("tests", "migrations") and tool != "ruff" and not at_hand:
+            project.checks.remove(check)
+            notes.append(f"Left out `{check.run}`: {tool} is not installed.")
+    return notes
 
 
 def _installed(project: Project, checkout: Path, on_path: bool) -> bool:

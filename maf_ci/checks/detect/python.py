@@ -5,7 +5,7 @@ import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 
-from maf_ci.checks.detect.commands import fixer_of
+from maf_ci.checks.detect.commands import fixer_of, unwrapped
 from maf_ci.checks.detect.tree import Project, Tree, listed, table
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "tox.ini")
@@ -13,6 +13,7 @@ _DEVELOPMENT = re.compile(r"tests?|testing|dev|develop(?:ment)?|lint(?:ing)?|typ
 _TOOLS = re.compile(
     r"(?<![\w/.-])(pytest|ruff|mypy|black|isort|flake8|pylint|pyright|tox|pre-commit|coverage)(?![\w/.-])"
 )
+_AUTOMATION = ("tox.ini", "tox.toml", "noxfile.py", ".pre-commit-config.yaml")
 _TEST_FILE = r"(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py"
 
 
@@ -22,8 +23,12 @@ def python_projects(root: Tree) -> Iterator[Project]:
         trees = [root]
     for tree in trees:
         project = Project("python", tree)
+        automation = "".join(text for text in map(tree.text, _AUTOMATION) if re.search("commands|session|hooks", text))
+        enforced = f"{automation} {tree.text('Makefile')} pre-commit"
         for name, command in _checks(tree):
-            project.check(name, command, fixer_of(command))
+            # A linter that is configured, but that the project's own automation never runs, may never have passed.
+            if name in ("tests", "migrations") or not automation or unwrapped(command).split()[0] in enforced:
+                project.check(name, command, fixer_of(command))
         if tree.has("uv.lock"):
             project.generator("uv-lock", "uv lock", "uv.lock")
         if tree.has("poetry.lock"):

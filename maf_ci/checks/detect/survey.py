@@ -62,7 +62,7 @@ def survey(root: Tree) -> Survey:
             project.checks = [check.model_copy(update={"paths": check.paths or everything}) for check in project.checks]
         if project.stack == "python":
             add_install(project)
-    return Survey(tuple(project for project in projects if project.checks or project.stack != "make"), tuple(used))
+    return Survey(tuple(project for project in projects if project.checks or project.stack != "node"), tuple(used))
 
 
 def install_command(projects: Sequence[Project]) -> str:

@@ -1,0 +1,218 @@
+import json
+
+import pytest
+
+from maf_ci.checks.detect.hosting import hosting
+from maf_ci.checks.detect.plan import plan_for
+from maf_ci.checks.detect.survey import install_command, survey
+from maf_ci.checks.detect.tree import Tree
+from maf_ci.config.settings import Settings
+from tests.support import write
+
+TESTS = {"tests/test_a.py": ""}
+PYTEST = {"tests": "python -m pytest -q"}
+BUILT = '[build-system]\n[project]\nname = "a"\n'
+
+
+def package(scripts=None, tools=(), **keys):
+    return json.dumps({"scripts": scripts or {}, "devDependencies": dict.fromkeys(tools, "*"), **keys})
+
+
+def workflow(*steps, on="[push]", **job):
+    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
+    text = f"on: {on}\njobs: {json.dumps({'ci': {'runs-on': 'ubuntu-latest', 'steps': steps, **job}})}\n"
+    return {".github/workflows/ci.yml": text}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    def make(files):
+        write(tmp_path, files)
+        return Tree(tmp_path, files)
+
+    return make
+
+
+CASES = {
+    "nothing": ({"README.md": ""}, "", {}),
+    "bare tests": (TESTS, "python -m pip install pytest", PYTEST),
+    "pip, ruff and mypy": (
+        {
+            **TESTS,
+            "pyproject.toml": BUILT
+            + '[project.optional-dependencies]\ntest = ["pytest"]\ndocs = ["x"]\n[tool.ruff.format]\n[tool.mypy]\n',
+        },
+        "python -m pip install -e '.[test]' mypy",
+        {"lint": "ruff check .", "format": "ruff format --check .", "types": "python -m mypy .", **PYTEST},
+    ),
+    "a linter that tox never runs": (
+        {**TESTS, "pyproject.toml": "[tool.ruff]\n", "tox.ini": "[testenv]\ncommands = pytest\n"},
+        "python -m pip install pytest",
+        PYTEST,
+    ),
+    "uv": (
+        {
+            **TESTS,
+            "uv.lock": "",
+            "pyproject.toml": '[dependency-groups]\ntest = ["pytest"]\n',
+            **workflow("uv run --locked pytest -x"),
+        },
+        "uv sync --locked --group=test",
+        {"tests": "pytest -x"},
+    ),
+    "Poetry": (
+        {**TESTS, "poetry.lock": "", "pyproject.toml": '[tool.poetry.group.dev.dependencies]\npytest = "*"\n'},
+        "(command -v poetry || uv tool install poetry) && poetry install --all-extras",
+        PYTEST,
+    ),
+    "tox": (
+        {**TESTS, "tox.ini": "[testenv]\n", **workflow("tox -e ${{ matrix.env }}", "tox -e lint", "tox -e docs")},
+        "python -m pip install tox",
+        {"lint": "tox -e lint", "tests": "tox -e py"},
+    ),
+    "Django": (
+        {"manage.py": "", "requirements.txt": "Django\n", "site/settings.py": "ManifestStaticFilesStorage"},
+        "python -m pip install -r requirements.txt && python manage.py collectstatic --noinput",
+        {"migrations": "python manage.py makemigrations --check --dry-run", "tests": "python manage.py test --noinput"},
+    ),
+    "pre-commit": (
+        {**TESTS, **workflow({"uses": "pre-commit/action@v3"})},
+        "python -m pip install pre-commit pytest && pre-commit install-hooks",
+        {"pre-commit": "pre-commit run --all-files", **PYTEST},
+    ),
+    "npm scripts": (
+        {
+            "package-lock.json": "",
+            "package.json": package(
+                {"test": "jest", "lint": "eslint .", "format": "prettier --write .", "typecheck": "tsc"}
+            ),
+        },
+        "npm ci",
+        {"lint": "npm run lint", "types": "npm run typecheck", "tests": "npm run test"},
+    ),
+    "yarn without scripts": (
+        {
+            "yarn.lock": "",
+            ".prettierrc": "",
+            "tsconfig.json": "",
+            "a.test.ts": "",
+            "package.json": package(tools=["prettier", "typescript", "vitest"]),
+        },
+        "(command -v yarn || npm install --global yarn@1) && yarn install --frozen-lockfile",
+        {"format": "prettier --check .", "types": "tsc --noEmit", "tests": "vitest run"},
+    ),
+    "npm's placeholder": ({"package.json": package({"test": 'echo "Error: no test specified"'})}, "", {}),
+    "cargo": ({"Cargo.toml": "[workspace]\n"}, "", {"tests": "cargo test --workspace"}),
+    "go": ({"go.mod": ""}, "", {"lint": "go vet ./...", "tests": "go test ./..."}),
+    "make": ({"Makefile": "test: all\n\t./t\n"}, "", {"tests": "make test"}),
+    "two folders": (
+        {
+            "api/requirements.txt": "pytest\n",
+            "api/test_a.py": "",
+            "web/package.json": package({"test": "jest"}),
+            "examples/x/package.json": "{}",
+        },
+        "(cd api && python -m pip install -r requirements.txt) && (cd web && npm install --no-package-lock)",
+        {"tests:api": "python -m pytest -q", "tests:web": "npm run test"},
+    ),
+    "the workflow's commands win": (
+        {
+            **TESTS,
+            "pyproject.toml": "[tool.mypy]\n",
+            **workflow(
+                {"run": "pytest windows", "if": "runner.os == 'Windows'"},
+                "flake8 --exit-zero\nruff check --output-format=github src",
+                "pytest \\\n  --cov ${{ matrix.part }} && codecov",
+                strategy={"matrix": {"part": ["unit", "slow"]}},
+            ),
+        },
+        "python -m pip install pytest pytest-cov",
+        {"lint": "ruff check src", "tests": "pytest --cov unit"},
+    ),
+    "a scheduled workflow does not": (
+        {**TESTS, **workflow("pytest --slow", on="schedule")},
+        "python -m pip install pytest",
+        PYTEST,
+    ),
+    "files as Windows saves them": (
+        {
+            "package.json": "\ufeff" + package({"test": "jest"}),
+            "package-lock.json": "",
+            **{k: v.replace("\n", "\r\n") for k, v in workflow("npm test").items()},
+        },
+        "npm ci",
+        {"tests": "npm test"},
+    ),
+    "files that do not parse": (
+        {
+            **TESTS,
+            "pyproject.toml": "[",
+            "package.json": "[1]",
+            ".github/workflows/a.yml": "on: push\njobs: [1]",
+            ".github/workflows/b.yml": ": :",
+        },
+        "python -m pip install pytest",
+        PYTEST,
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "setup", "checks"), CASES.values(), ids=CASES)
+def test_detection(tree, files, setup, checks):
+    found = survey(tree(files))
+    assert {check.name: check.run for check in found.checks} == checks
+    assert install_command(found.projects) == setup
+
+
+@pytest.mark.parametrize(
+    ("command", "fixer"),
+    [
+        ("ruff check src", "ruff check --fix src"),
+        ("ruff format --check --diff .", "ruff format ."),
+        ("python -m black --check .", "python -m black ."),
+        ("npx prettier --check src", "prettier --write src"),
+        ("npx eslint src", "eslint --fix src"),
+        ("cargo fmt --all -- --check", "cargo fmt --all"),
+        ("mypy src", None),
+    ],
+)
+def test_fixers(tree, command, fixer):
+    found = survey(tree({"setup.py": "", "package.json": "{}", "Cargo.toml": "", **workflow(command)}))
+    assert found.checks and [check.fix for check in found.checks if check.name != "tests"] == [fixer]
+
+
+def test_a_workspaces_package_is_checked_when_it_or_what_it_uses_changes(tree):
+    files = {"package.json": package({"test": "pnpm -r test"}), "pnpm-workspace.yaml": "packages: ['p/*', '!p/old']"}
+    for name, uses in {"a": [], "b": ["a"], "c": [], "old": []}.items():
+        files[f"p/{name}/package.json"] = package({"test": "vitest"}, uses, name=name)
+    checks = survey(tree({**files, **workflow("pnpm test")})).checks
+    shared = ("/package.json", "/pnpm-workspace.yaml")
+    assert [(check.name, check.cwd, check.paths) for check in checks] == [
+        ("tests:p/a", "p/a", ("/p/a/", *shared)),
+        ("tests:p/b", "p/b", ("/p/b/", "/p/a/", *shared)),
+        ("tests:p/c", "p/c", ("/p/c/", *shared)),
+    ]
+
+
+def test_a_run_installs_only_where_the_user_has_no_environment(tree, tmp_path):
+    project = tree({**TESTS, "pyproject.toml": BUILT + 'dependencies = ["not-here"]\n[tool.mypy]\n'})
+    assert plan_for(project, Settings(), tmp_path).setup == "python -m pip install -e . mypy pytest"
+    assert plan_for(project, Settings(setup=""), tmp_path).setup == ""
+    write(tmp_path, {".venv/pyvenv.cfg": ""})
+    assert plan_for(project, Settings(), tmp_path).detected == (
+        "Left out `python -m mypy .`: mypy is not installed.",
+        "Detected check tests: python -m pytest -q",
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        (TESTS, ""),
+        ({"go.mod": ""}, "the container has no Go toolchain"),
+        ({"package.json": package({"test": "jest"}, engines={"node": ">=22"})}, "the container has Node 20"),
+        ({**TESTS, "pyproject.toml": '[project]\nrequires-python = ">=3.9,<3.12"\n'}, "the container has Python 3.13"),
+    ],
+)
+def test_the_host_is_chosen_where_the_container_falls_short(tree, files, why):
+    assert hosting(survey(tree(files))).why_host == why

@@ -1,0 +1,116 @@
+import json
+import os
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from maf_ci.cli.commands import doctor, init
+from maf_ci.config.project import load_project
+from maf_ci.core.errors import ConfigError
+from maf_ci.workspace.repo import Repo
+from tests.checks.test_detect import TESTS, workflow
+from tests.support import git, make_repo, write, write_script
+
+WITH_SERVICE = {
+    **TESTS,
+    **workflow(
+        {"uses": "actions/setup-python@v5", "with": {"python-version": "${{ matrix.python }}", "cache": "pip"}},
+        {"uses": "actions/cache@v4", "with": {"path": "~/.cache/models", "key": "m-${{ hashFiles('a') }}"}},
+        {"uses": "codecov/codecov-action@v5"},
+        {"run": "pytest", "env": {"DATABASE_URL": "postgres://localhost/app", "TOKEN": "${{ secrets.T }}"}},
+        services={"db": {"image": "postgres:16", "ports": ["5432:5432"]}},
+        strategy={"matrix": {"python": ["3.12"]}},
+    ),
+}
+
+
+def invoke(module, root, *args):
+    result = CliRunner().invoke(
+        module.command, ["-d", str(root), "--json", *args], standalone_mode=False, catch_exceptions=False
+    )
+    return result.return_value, json.loads(result.stdout)
+
+
+def diagnoses(root, *args):
+    status, report = invoke(doctor, root, *args)
+    return status, {one["topic"]: one for one in report["diagnoses"]}
+
+
+def test_init_writes_what_doctor_accepts_and_overwrites_nothing(tmp_path):
+    root = make_repo(tmp_path / "repo", {"Makefile": "test:\n\ttrue\n", ".github/workflows/maf-fix.yml": "mine"})
+    _, first = invoke(init, root)
+    assert first["kept"] == [".github/workflows/maf-fix.yml"]
+    assert not first["host"]
+    assert os.stat(first["privateKey"]).st_mode & 0o077 == 0
+    assert not first["privateKey"].startswith(str(root))
+    assert invoke(init, root)[1]["written"] == []
+    assert (root / ".github/workflows/maf-fix.yml").read_text() == "mine"
+
+    before = git(root, "status", "--porcelain")
+    status, found = diagnoses(root, "--script", str(write_script(tmp_path / "script.json", coder=[])))
+    assert status == 0
+    assert list(found) == ["config", "backend", "keys", "sandbox", "check tests"]
+    assert "`make test` passed" in found["check tests"]["detail"]
+    assert not found["keys"]["warning"]
+    assert git(root, "status", "--porcelain") == before
+
+
+def test_init_carries_services_variables_and_caches_over(tmp_path):
+    root = make_repo(tmp_path / "repo", WITH_SERVICE)
+    assert invoke(init, root)[1]["host"]
+    job = yaml.safe_load((root / ".github/workflows/maf-fix.yml").read_text())["jobs"]["maf"]
+    assert job["services"] == {"db": {"image": "postgres:16", "ports": ["5432:5432"]}}
+    assert job["steps"][1] == {"uses": "actions/setup-python@v5", "with": {"python-version": "3.12", "cache": "pip"}}
+    assert job["steps"][2]["uses"] == "actions/cache/restore@v4"
+    assert "/host@" in job["steps"][3]["uses"]
+    settings = load_project(Repo(root)).settings
+    assert settings.env == {"DATABASE_URL": "postgres://localhost/app"}
+    assert settings.caches == ("~/.cache/pip", "~/.cache/models")
+
+
+def test_init_respects_a_config_of_another_spelling(tmp_path):
+    root = make_repo(tmp_path / "repo", {".maf/config.yml": "checks: []\n"})
+    assert ".maf/config.yml" in invoke(init, root)[1]["kept"]
+    assert load_project(Repo(root)).settings.checks == ()
+
+
+def test_init_writes_nothing_through_a_link(tmp_path):
+    root = make_repo(tmp_path / "repo", TESTS)
+    (tmp_path / "elsewhere").mkdir()
+    (root / ".github").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(ConfigError, match="leads out"):
+        invoke(init, root)
+    assert not (root / ".maf").exists()
+
+
+def test_doctor_tells_a_red_check_from_a_broken_one_and_goes_on(tmp_path, monkeypatch):
+    secret = "swordfish" + "-0123456789"
+    monkeypatch.setenv("APP_TOKEN", secret)
+    checks = [{"name": "absent", "run": "no-such-runner"}, {"name": "red", "run": "echo $APP_TOKEN; exit 1"}]
+    root = make_repo(tmp_path / "repo", {".maf/config.yaml": json.dumps({"checks": checks, "passEnv": ["APP_TOKEN"]})})
+    status, found = diagnoses(root, "--adapter", "openai")
+    assert status == 1
+    assert [topic for topic, one in found.items() if not one["ok"]] == ["backend", "check absent"]
+    assert "OPENAI_API_KEY" in found["backend"]["detail"]
+    assert found["check red"]["warning"]
+    assert secret not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ("chekcs: []", "checks"),
+        ("checks: [{name: a, run: b, cwd: ../x}]", "inside the repository"),
+        ("checks: [{name: a, run: b, rerun: c}]", "{tests}"),
+        ("checks: [{name: a, run: ' '}]", "must hold a command"),
+        ("checks: [{name: a, run: b, paths: ['!']}]", "gitignore"),
+        ("checks: [{name: a, run: b, junit: 'a**b'}]", "**"),
+    ],
+)
+def test_doctor_names_a_fault_in_the_config(tmp_path, config, named):
+    git(tmp_path, "init", "-q")
+    write(tmp_path, {".maf/config.yaml": config})
+    status, found = diagnoses(tmp_path)
+    assert status == 2
+    assert named in found["config"]["detail"]
