@@ -42,10 +42,27 @@ $(BACKENDS)/smol/weights:
 
 STACKS := .cache/stacks
 # The conda-forge programs that tests marked `stacks` need.
-STACK_PROGRAMS := cosign
+STACK_PROGRAMS := actionlint cosign
 
-test-stacks: $(READY) $(STACKS)/.ready
-	PATH="$(abspath $(STACKS))/bin:$$PATH" $(BIN)/pytest -q -m stacks
+OPENAPI := .cache/openapi/package/generated/api.github.com.json
+PNPM := .cache/pnpm/node_modules/.bin/pnpm
+.PHONY: postgresql
+
+# The action's default tests run again here, with every request held to GitHub's OpenAPI description.
+test-stacks: $(READY) $(STACKS)/.ready $(OPENAPI) $(PNPM) postgresql
+	PATH="$(abspath $(STACKS))/bin:$(abspath $(dir $(PNPM))):$$PATH" PYTEST_OPENAPI=$(abspath $(OPENAPI)) \
+		$(BIN)/pytest -q -n auto -m stacks
+	PYTEST_OPENAPI=$(abspath $(OPENAPI)) $(BIN)/pytest -q -n auto tests/github
+
+$(OPENAPI):
+	mkdir -p .cache/openapi
+	cd .cache/openapi && tar -xzf "$$(npm pack --silent @octokit/openapi@24.0.0)" package/generated/$(@F) && rm *.tgz
+
+$(PNPM):
+	npm install --silent --no-audit --no-fund --prefix .cache/pnpm pnpm@10
+
+postgresql:
+	ls /usr/lib/postgresql/*/bin/initdb || { apt-get update -q && apt-get install -q -y postgresql; }
 
 $(STACKS)/.ready: Makefile
 	micromamba create -q -y -p $(abspath $(STACKS)) -c conda-forge $(STACK_PROGRAMS)
@@ -57,6 +74,13 @@ e2e: $(READY)
 .PHONY: schemas
 schemas: $(READY)
 	$(BIN)/python -m maf_ci.config.schemas schemas
+	$(BIN)/python -m tests.docs.reference
+
+bench: $(READY) $(STACKS)/.ready
+	$(BIN)/python -m benchmarks.runs
+	$(BIN)/python benchmarks/scan.py
+	PATH="$(abspath $(STACKS))/bin:$$PATH" $(BIN)/python benchmarks/verify.py
+	$(BIN)/python benchmarks/startup.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

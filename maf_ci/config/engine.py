@@ -7,30 +7,29 @@ from maf_ci.core.model import Strict
 
 class Budget(Strict):
     max_cost_usd: PositiveFloat | None = Field(None, description="2 by default, where the price is known.")
-    max_tokens: PositiveInt = 500_000
-    max_minutes: PositiveFloat = 60
+    max_tokens: PositiveInt = Field(500_000, description="Input and output together, for the whole run.")
+    max_minutes: PositiveFloat = Field(60, description="Starts afresh when a run is resumed.")
     max_recoveries: NonNegativeInt = Field(2, description="Further attempts that a node gets after its first.")
 
 
 class Retry(Strict):
     """For transport failures only."""
 
-    max_attempts: PositiveInt = 4
-    backoff_ms: NonNegativeInt = 1000
-    backoff_factor: float = Field(2, ge=1)
-    jitter_ms: NonNegativeInt = 500
+    max_attempts: PositiveInt = Field(4, description="Tries of one model call, after time-outs, 429 and 5xx.")
+    backoff_ms: NonNegativeInt = Field(1000, description="The first wait, unless the server names one.")
+    backoff_factor: float = Field(2, ge=1, description="Multiplies each further wait.")
+    jitter_ms: NonNegativeInt = Field(500, description="A random addition to each wait.")
 
 
 class DagSettings(Strict):
-    max_concurrent: PositiveInt = 4
+    max_concurrent: PositiveInt = Field(4, description="Reading nodes that run at once.")
     retry: Retry = Field(default_factory=Retry)
 
 
 class Timeouts(Strict):
-    plan_ms: PositiveInt = 120_000
-    security_review_ms: PositiveInt = 120_000
-    model_ms: PositiveInt = 300_000
-    setup_ms: PositiveInt = 1_200_000
+    plan_ms: PositiveInt = Field(120_000, description="For one reply of the planner.")
+    security_review_ms: PositiveInt = Field(120_000, description="For one reply of the gate's reviewer.")
+    model_ms: PositiveInt = Field(300_000, description="For any other reply.")
 
 
 class CommitSettings(Strict):
