@@ -2,12 +2,14 @@
 
 import json
 import re
+import socket
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 from tests.backends.server import ModelServer
-from tests.e2e.runner import CACHE
+from tests.e2e.runner import CACHE, IMAGE, run
 from tests.github.fake.hub import FakeGitHub
 from tests.support import BROKEN_CALC, CLEAN_REVIEW, FIXED_CALC, call, git, run_maf, write
 
@@ -98,6 +100,50 @@ def test_a_fix_is_pushed_and_passes_the_gate_until_it_is_amended(project, runner
     amended = hub.publish("feature")
     assert not runner.start(hub, "verify", hub.pull_event(number, "pull_request_target")).passed
     assert hub.status(amended, "maf/verify")["state"] == "failure"
+
+
+def test_with_githubs_own_mounts_a_pull_request_reaches_nothing_of_the_job(project, runner, tmp_path):
+    """act lays the container out otherwise. Here the folders, their owner and the socket are as on GitHub."""
+    attempts = """
+import pathlib, socket, pytest
+
+@pytest.mark.parametrize("path", ["/github/runner_temp/token", "/github/workspace/.git/config", "/proc/1/environ"])
+def test_read(path):
+    with pytest.raises(PermissionError):
+        pathlib.Path(path).read_bytes()
+
+@pytest.mark.parametrize("path", ["/github/runner_temp/output", "/github/workspace/new", "/opt/maf/bin/maf"])
+def test_write(path):
+    with pytest.raises(PermissionError):
+        open(path, "a")
+
+def test_connect():
+    with pytest.raises(PermissionError):
+        socket.socket(socket.AF_UNIX).connect("/var/run/docker.sock")
+"""
+    hub, _ = project({**python_files(), "test_attempts.py": attempts}, [FIX, DONE, CLEAN_REVIEW], **PYTHON_CHECKS)
+    number = hub.open_pull(BROKEN_CALC)
+    broken = hub.tip("feature")
+    inputs = {"api-key": runner.secrets["MAF_API_KEY"], "signing-key": runner.secrets["MAF_SIGNING_KEY"]}
+    env = hub.job(hub.comment(number, "/maf fix"), inputs, origin=hub.git_url)
+    workspace, temp = Path(env["GITHUB_WORKSPACE"]), Path(env["RUNNER_TEMP"])
+    write(temp, {"token": hub.token})
+    run("chown", "-R", "1001:1001", workspace, temp, check=True)
+    mounts = {workspace: "/github/workspace", temp: "/github/runner_temp", tmp_path / "s": "/var/run/docker.sock"}
+    for outside, inside in mounts.items():
+        env = {name: value.replace(f"{outside}", inside) for name, value in env.items()}
+    options = [*(f"--volume={a}:{b}" for a, b in mounts.items()), *(f"--env={a}={b}" for a, b in env.items())]
+
+    with socket.socket(socket.AF_UNIX) as stand_in:
+        stand_in.bind(str(tmp_path / "s"))
+        (tmp_path / "s").chmod(0o660)
+        stand_in.listen()
+        done = run("podman", "run", "--rm", "--network=host", "--workdir=/github/workspace", *options, IMAGE)
+
+    assert done.returncode == 0, done.stdout
+    assert "(9 tests)" in done.stdout
+    assert_fixed(hub, broken)
+    assert {path.lstat().st_uid for path in workspace.rglob("*")} == {1001}
 
 
 def test_a_review_anchors_its_finding_and_blocks(project, runner):
