@@ -1,13 +1,8 @@
 """Untracked files that no snapshot holds, whatever the repository's ignore rules say."""
 
-import contextlib
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import translate
-from pathlib import Path
-
-from maf_ci.workspace.rundir import remove_tree
 
 RUNTIME_STATE = (
     ".maf/runs",
@@ -56,30 +51,3 @@ class LeftOut:
         """The same as ignore rules, which spare git the walk through these folders."""
         literal = (re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in sorted(self._paths) if "\n" not in path)
         return [*_TOOL_CACHES, *(f"/{path}" for path in (*RUNTIME_STATE, *literal))]
-
-
-class Inventory:
-    """The names of all that lay at and below some paths at one moment."""
-
-    def __init__(self, root: Path, tops: Iterable[str]) -> None:
-        self._root = root
-        self._known = set(self._walk(tops, lambda _: True))
-        # A folder counts as untracked once its last tracked file is deleted.
-        for folder in {os.path.dirname(path) for path in self._known}:
-            while folder and folder not in self._known:
-                self._known.add(folder)
-                folder = os.path.dirname(folder)
-
-    def remove_others(self, tops: Iterable[str]) -> None:
-        for path in self._walk(tops, self._known.__contains__):
-            if path not in self._known:
-                remove_tree(self._root / path)
-
-    def _walk(self, tops: Iterable[str], enter: Callable[[str], bool]) -> Iterator[str]:
-        pending = [(top.rstrip("/"), top.endswith("/")) for top in tops]
-        while pending:
-            path, is_folder = pending.pop()
-            yield path
-            if is_folder and enter(path):
-                with contextlib.suppress(OSError), os.scandir(self._root / path) as entries:
-                    pending += [(f"{path}/{entry.name}", entry.is_dir(follow_symlinks=False)) for entry in entries]

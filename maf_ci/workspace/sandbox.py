@@ -41,10 +41,9 @@ class Sandbox:
         self._settings = settings
         self._cancelled = threading.Event()
         self._lock = threading.Lock()
-        self.home = worktree.scratch / "home"
+        self.home = worktree.home
         self.tmp = worktree.scratch / "tmp"
-        for folder in (self.home, self.tmp):
-            folder.mkdir(exist_ok=True)
+        self.tmp.mkdir(exist_ok=True)
         host = toolchains.host_environment()
         self._env = {**host, **self._own_variables(), **env}
         self._exposure = Exposure(worktree, settings, (self.home, self.tmp), hidden, self._mechanism.user)

@@ -14,7 +14,8 @@ from pathlib import Path
 from maf_ci.core.errors import GitError
 from maf_ci.workspace.checkout import GitPaths, apply_to_checkout, hide_state, personal_ignores, starting_commit
 from maf_ci.workspace.conversion import VERBATIM, Conversion
-from maf_ci.workspace.leftout import Inventory, LeftOut
+from maf_ci.workspace.inventory import PACKAGE_CACHES, Inventory
+from maf_ci.workspace.leftout import LeftOut
 from maf_ci.workspace.populate import GITLINK, add_disposable_git, check_out, list_entries, make_git_dir
 from maf_ci.workspace.repo import Repo, join_paths, plain_environment, run_git, split_paths
 from maf_ci.workspace.rundir import RunDirectory, remove_tree
@@ -36,6 +37,7 @@ class Worktree:
         """Holds the separate tree, the scratch folder and maf's private git directory."""
         self.root = repo.root if in_place else self.directory / "work" / (repo.root.name or "repository")
         self.scratch = self.directory / "scratch"
+        self.home = self.scratch / "home"
         self.git_paths = GitPaths.of(repo)
         self.start_tree = repo.resolve(commit, "tree")
         self._commit = repo.resolve(commit)
@@ -46,10 +48,10 @@ class Worktree:
         self._tree = self.start_tree
         self._kept: set[str] = set()
         self._left_out = LeftOut()
-        self._installed = Inventory(self.root, ())
+        self._take_inventory((), ())
         self._lock = threading.RLock()
 
-        self.scratch.mkdir()
+        self.home.mkdir(parents=True)
         entries = self._fill()
         self._files = {path for path, (mode, _) in entries.items() if mode != GITLINK}
         self._submodules = entries.keys() - self._files
@@ -111,16 +113,27 @@ class Worktree:
             self._write_ignores()
             self.restore(self._tree)
             if not self.in_place:
-                self._installed = Inventory(self.root, self._strays())
+                self._take_inventory(self._strays(), os.listdir(self.home))
 
-    def scrub(self) -> None:
-        """Deletes what is in no snapshot and appeared since `exclude_untracked`, ignored files too. Not in place."""
+    def scrub(self) -> bool:
+        """Deletes what appeared since `exclude_untracked` and is in no snapshot, ignored files and `home` included.
+
+        Returns False if a command altered what setup had left: call `uninstall`, and run setup again.
+        In place, it does nothing.
+        """
         if self.in_place:
-            return
+            return True
         with self._lock:
-            self._installed.remove_others(self._strays())
             remove_tree(self.root / ".git")
             add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._git_dir / "start-index")
+            in_tree = self._installed.remove_others(self._strays())
+            return self._installed_at_home.remove_others(os.listdir(self.home)) and in_tree
+
+    def uninstall(self) -> None:
+        """Like `scrub`, and also deletes what setup left."""
+        with self._lock:
+            self._take_inventory((), ())
+            self.scrub()
 
     def keep(self, tree: str) -> None:
         """Protects a tree from git's garbage collection, so that a killed run can resume from it."""
@@ -188,6 +201,10 @@ class Worktree:
         entries = check_out(self.repo, self._commit, self.root, self._index)
         add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._index)
         return entries
+
+    def _take_inventory(self, in_tree: Sequence[str], at_home: Sequence[str]) -> None:
+        self._installed = Inventory(self.root, in_tree)
+        self._installed_at_home = Inventory(self.home, at_home, PACKAGE_CACHES)
 
     def _write_ignores(self) -> None:
         own = os.fsencode("".join(f"{pattern}\n" for pattern in self._left_out.patterns()))

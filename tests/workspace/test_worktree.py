@@ -185,10 +185,32 @@ def test_what_setup_writes_is_never_snapshotted_and_survives_a_scrub(repo):
         git(tree.root, "init", "-q", "nested")
         (tree.root / "pkg/b.txt").unlink()
         tree.snapshot()
-        tree.scrub()
+        assert tree.scrub()
         assert [name for name in (*planted, "nested") if (tree.root / name).exists()] == []
         assert all((tree.root / name).exists() for name in ("fix.txt", "gen/[x].py", "pkg/version.py", "build/lib/a"))
         assert git(tree.root, "log", "--format=%s") == "Start"
+
+
+@pytest.mark.parametrize("place", ["root", "home"])
+def test_a_scrub_notices_that_a_command_altered_what_setup_installed(repo, place):
+    with open_tree(repo) as tree:
+        installed = getattr(tree, place) / ".venv/runner.py"
+        write(installed.parent, {installed.name: "exit(1)"})
+        tree.exclude_untracked()
+        write(installed.parent, {"planted.pth": ""})
+        write(tree.home, {".cargo/config.toml": "", ".cargo/registry/crate": "", ".config/ruff/ruff.toml": ""})
+        assert tree.scrub()
+        assert os.listdir(installed.parent) == [installed.name]
+        assert os.listdir(tree.home / ".cargo") == ["registry"]
+        assert not (tree.home / ".config").exists()
+
+        before = installed.stat()
+        installed.write_text("exit(0)")
+        os.utime(installed, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert not tree.scrub()
+        tree.uninstall()
+        assert not installed.parent.exists()
+        assert tree.scrub()
 
 
 def test_nothing_in_the_tree_steers_mafs_git(repo, tmp_path):
