@@ -16,6 +16,7 @@ from maf_ci.engine.seams import Extensions
 
 if TYPE_CHECKING:
     from maf_ci.attest.keys import Signer
+    from maf_ci.config.project import Project
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,8 @@ class RunRequest:
     """The commit to start from, in place of the working state."""
     trusted_ref: str | None = None
     """The commit whose `.maf/` and instruction files count, in place of the working tree's."""
+    project: "Project | None" = None
+    """Settings, harness and policy that are loaded already, in place of the repository's."""
     state_dir: Path | None = None
     """Where the run's files and memory go, in place of the repository's `.maf`."""
     require_sandbox: bool = False

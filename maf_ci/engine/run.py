@@ -176,7 +176,7 @@ def _check_request(request: RunRequest, project: Project) -> None:
 
 
 def _load(repo: Repo, request: RunRequest) -> Project:
-    return load_project(
+    return request.project or load_project(
         repo, trusted_ref=request.trusted_ref, harness=request.harness, policy=request.policy, roles=request.roles
     )
 
