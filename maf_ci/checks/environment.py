@@ -18,6 +18,7 @@ _SETS_PYTHONPATH = re.compile(r"(?<![\w$])PYTHONPATH=")
 _SETS_NODE_OPTIONS = re.compile(r"(?<![\w$])NODE_OPTIONS=")
 # These install exactly their lock file, and would try to remove whatever else they can see.
 _EXACT_INSTALLER = re.compile(r"\b(?:poetry|pdm|pipenv) (?:install|sync)\b")
+_UV_PROJECT = re.compile(r"\buv (?:sync|venv)\b")
 _USES_MODULES = re.compile(r"\b(?:(?:npm|pnpm|yarn) (?:run|exec|build)|npx)\b")
 _INSTALLS_MODULES = re.compile(
     r"\b(?:npm|pnpm|yarn|bun) +(?:\S+ +)*?(?:ci|i|install|add)\b|\byarn *(?:$|--|[&;])", re.M
@@ -47,7 +48,6 @@ class Environment:
         self._tools = sandbox.home / ".maf-tools"
         self._freshness = Freshness(worktree.root)
         self._lock = threading.Lock()
-        self._installed = False
 
     def prepare(self, setup: str, timeout: float) -> Completed | None:
         """Runs `setup` into the run's own environment, and borrows from the checkout what that did not provide."""
@@ -58,9 +58,8 @@ class Environment:
             if _USES_MODULES.search(setup) and not _INSTALLS_MODULES.search(setup):
                 self.bridge.lend_modules()
             done = self._make_venv(setup, timeout)
-            self._installed = True
             if not done or done.exit_code == 0:
-                done = self.run(setup, timeout=timeout, network=True)
+                done = self.run(setup, timeout=timeout, env=self._shield(), network=True)
         if not self._own_venv.exists():
             self.bridge.lend_venvs()
         self.bridge.lend_modules()
@@ -79,8 +78,14 @@ class Environment:
         command = _SETS_NODE_OPTIONS.sub(r'NODE_OPTIONS="${NODE_OPTIONS} "', command)
         return self._sandbox.run(command, timeout=timeout, cwd=cwd, env=variables, network=network)
 
+    def _shield(self) -> dict[str, str]:
+        """Keeps an installer from finding the environment that the user has active."""
+        return {} if self._own_venv.exists() else {"VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
+
     def _make_venv(self, setup: str, timeout: float) -> Completed | None:
-        if self._own_venv.exists() or not _PYTHON_SETUP.search(setup):
+        # uv makes a .venv in the tree, which only in place would be the user's.
+        wanted = self._worktree.in_place if _UV_PROJECT.search(setup) else _PYTHON_SETUP.search(setup)
+        if self._own_venv.exists() or not wanted:
             return None
         lent = venv_in(self._worktree.repo.root)
         python = (
@@ -136,9 +141,9 @@ class Environment:
         return {**variables, **extra, **joined, "NODE_OPTIONS": preload}
 
     def _venv_for(self, folders: list[Path]) -> Path | None:
-        own = self._own_venv if self._own_venv.exists() else None
-        for venv in filter(None, map(venv_in, folders)):
-            real = next((lent for lent in self.bridge.venvs if lent.resolve() == venv.resolve()), venv)
-            if real not in self.bridge.venvs or not (own or (self._installed and self._worktree.in_place)):
-                return real
-        return own
+        """One that setup made in the tree; else the run's own; else the user's."""
+        found = next(filter(None, map(venv_in, folders)), None)
+        lent = next((venv for venv in self.bridge.venvs if found and venv.resolve() == found.resolve()), None)
+        if found and not lent:
+            return found
+        return self._own_venv if self._own_venv.exists() else lent

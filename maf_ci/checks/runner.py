@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from maf_ci.checks.describe import clip, plain
@@ -25,16 +25,17 @@ _NO_RESULTS = "The command exited with status 0, but the results of its tests ar
 
 
 class Runner:
-    def __init__(self, environment: Environment, root: Path, tmp: Path) -> None:
+    def __init__(self, environment: Environment, root: Path, tmp: Path, redact: Callable[[str], str]) -> None:
         self._environment = environment
         self._root = root
         self._tmp = tmp
+        self._redact = redact
 
     def run(self, spec: CheckSpec, timeout: float | None, only: Sequence[str] = ()) -> CheckResult:
         """`only` asks the probes to leave out every other test."""
         own_limit = spec.timeout_ms / 1000
         limit = own_limit if timeout is None else max(min(timeout, own_limit), 0.001)
-        tests = Tests(Places(self._root, spec.cwd))
+        tests = Tests(Places(self._root, spec.cwd), self._redact)
         stale = self._junit_files(spec)
         with tempfile.TemporaryDirectory(dir=self._tmp, ignore_cleanup_errors=True) as folder:
             Path(folder, "request").write_text(json.dumps({"root": str(self._root), "only": list(only)}))
@@ -61,7 +62,7 @@ class Runner:
 
 
 def conclude(name: str, command: str, done: Completed, tests: Tests) -> CheckResult:
-    output = tests.places.tidy(read_output(plain(done.output), tests))
+    output = tests.clean(read_output(plain(done.output), tests))
     passed = done.exit_code == 0 and not done.timed_out
     failures = [] if passed and not tests.cut_short else list(tests.failed.values())
     if passed and tests.cut_short:

@@ -67,7 +67,7 @@ def _template(spec: CheckSpec, paths: bool, root: Path) -> str | None:
         return f"{command}{separator}{'' if paths else ' -t'} {{tests}}"
     if paths:
         return None
-    if "go test" in command:
+    if re.search(r"\bgo test", command):
         return command.replace("go test", "go test -run {tests}", 1)
     return f"{command} {{tests}}" if "cargo test" in command else None
 

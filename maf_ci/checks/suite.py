@@ -22,6 +22,7 @@ from maf_ci.config.checks import CheckSpec, Generator
 from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.signals import CheckResult
+from maf_ci.security.redaction import Redactor
 from maf_ci.workspace.sandbox import Completed, Sandbox
 from maf_ci.workspace.worktree import Worktree
 
@@ -47,7 +48,8 @@ class CheckSuite:
         self.env: Mapping[str, str] = {**settings.env, **passed}
         self.secrets = _secrets(passed)
         self._environment = Environment(worktree, sandbox, self.env)
-        self._runner = Runner(self._environment, worktree.root, sandbox.tmp)
+        self._redact = Redactor.for_environment(self.secrets).text
+        self._runner = Runner(self._environment, worktree.root, sandbox.tmp, self._redact)
         plan = plan_for(Tree(worktree.root, worktree.files()), settings, worktree.repo.root)
         self.specs, self.generators, self.detected = plan.checks, plan.generators, plan.detected
         self.setup_command = plan.setup
@@ -68,7 +70,7 @@ class CheckSuite:
         if done.exit_code == 127 and SETUP not in self._started and (said := startup.missing_program(done.output)):
             raise startup.cannot_start(f"Setup (`{self.setup_command}`)", said)
         self._started.add(SETUP)
-        result = conclude(SETUP, self.setup_command, done, Tests(Places(self._worktree.root)))
+        result = conclude(SETUP, self.setup_command, done, Tests(Places(self._worktree.root), self._redact))
         advice = "\nSetup timed out. If it is only slow, raise `setupTimeoutMs`." if done.timed_out else ""
         return result.model_copy(update={"failures": (), "passed_tests": None, "output": result.output + advice})
 

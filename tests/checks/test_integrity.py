@@ -36,7 +36,10 @@ START = {
     "Makefile": MAKEFILE,
     "ci/lint.sh": "ruff check .\n",
 }
-SPECS = [CheckSpec(name="tests", run="make test"), CheckSpec(name="lint", run="sh ci/lint.sh && python -m vulture")]
+SPECS = [
+    CheckSpec(name="tests", run="test -f clean.py && make test"),
+    CheckSpec(name="lint", run="sh ci/lint.sh && python -m vulture"),
+]
 FAILING = ("test_calc.py", "calc.test.js", "calc_test.go", "src/lib.rs", "neg.py")
 RED = [
     CheckResult(

@@ -177,6 +177,7 @@ def test_an_unreachable_service_is_named_without_its_password(bench):
         ("pytest", "-p evil", "pytest"),
         ("npm test", "adds up", "npm test -- -t 'adds up'"),
         ("go test ./...", "TestAdd", "go test -run TestAdd ./..."),
+        ("cargo test", "add", "cargo test add"),
         ("make test", "add", "make test"),
     ],
 )
@@ -192,3 +193,12 @@ def test_a_generator_that_fails_leaves_nothing(bench):
     repo = bench(PASSING, generate=generators)
     assert [repo.suite.generate(one).exit_code for one in repo.suite.generators] == [0, 1]
     assert repo.changed() == ["true.lock"]
+
+
+def test_a_secret_is_redacted_before_its_message_is_cut(bench, monkeypatch):
+    monkeypatch.setenv("APP_TOKEN", "swordfish" + "-0123456789")
+    case = "import os, unittest\nclass T(unittest.TestCase):\n"
+    case += "    def test(self): self.fail('\\udcff' + 'x' * 472 + ' ' + os.environ['APP_TOKEN'])\n"
+    [result] = bench({"test_x.py": case}, checks=check("python -m unittest"), passEnv=["APP_TOKEN"]).run()
+    assert "xxx" in result.failures[0].message
+    assert "sword" not in result.model_dump_json()

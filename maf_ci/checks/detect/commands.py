@@ -29,6 +29,7 @@ _TASKS = (
     ("types", r"type-?check|types|typing|mypy|tsc|check[:-]types|test[:-]types"),
 )
 _FIXERS = (
+    (r".* makemigrations\b", r" --(?:check|dry-run|no-?input)\b", ""),
     (r"\bruff format\b", r" --(?:check|diff)\b", ""),
     (r"\bruff check\b", r"\bruff check\b((?: (?!--(?:diff|no-fix))\S+)*).*", r"ruff check --fix\1"),
     (r"\b(?:black|isort)\b", r" (?:--check-only|--check|--diff|-c)\b", ""),

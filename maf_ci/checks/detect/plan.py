@@ -32,7 +32,7 @@ class Plan:
 
 
 def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
-    if settings.checks is not None and settings.setup is not None and "generate" in settings.model_fields_set:
+    if settings.checks is not None and settings.setup is not None:
         return Plan(settings.setup, settings.checks, settings.generate)
     found = survey(tree)
     setup, detected = settings.setup, []
@@ -48,7 +48,9 @@ def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
                 detected += _drop_uninstalled(project, checkout)
     checks = found.checks if settings.checks is None else settings.checks
     detected += [f"Detected check {check.name}: {check.run}" for check in checks if settings.checks is None]
-    generators = settings.generate if "generate" in settings.model_fields_set else found.generators
+    # A generator forbids edits by hand, which nobody who wrote a config should find out by surprise.
+    unconfigured = settings.checks is None and "generate" not in settings.model_fields_set
+    generators = found.generators if unconfigured else settings.generate
     return Plan(setup, checks, generators, tuple(detected))
 
 

@@ -22,7 +22,7 @@ _STACKS = (
     ("go", r"go\b"),
     ("node", r"(?:np[mx]|pnpm|yarn|node|jest|vitest|mocha|eslint|prettier|tsc)\b"),
 )
-_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) +(?:run(?:-script)? +)?([\w:-]+)(?: +--if-present)?(?: +--? ?\S*)*")
+_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) +(?:run(?:-script)? +)?([\w:-]+)(?: +-.*)?")
 # Unfilled expressions, the runner's variables, shell plumbing, other toolchains, and failures that CI lets pass.
 _UNUSABLE = re.compile(r"[$|<>;`]|--exit-zero|--target\b|cargo \+|--no-run|--version|--collect-only|--fix\b|--write\b")
 _FOR_CI_ONLY = re.compile(

@@ -23,6 +23,7 @@ class Tree:
         self.files = frozenset(files)
         self.folder = folder
         """Where this tree lies in the repository."""
+        self._documents: dict[str, dict[str, Any]] = {}
 
     def below(self, folder: str) -> "Tree":
         if folder == ".":
@@ -63,10 +64,12 @@ class Tree:
         return self._parsed(name, lambda text: parse_yaml(text.encode(), name))
 
     def _parsed(self, name: str, parse: Callable[[str], object]) -> dict[str, Any]:
-        try:
-            return table(parse(text)) if (text := self.text(name)) else {}
-        except (ValueError, RecursionError, ConfigError):
-            return {}
+        if name not in self._documents:
+            try:
+                self._documents[name] = table(parse(text)) if (text := self.text(name)) else {}
+            except (ValueError, RecursionError, ConfigError):
+                self._documents[name] = {}
+        return self._documents[name]
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:

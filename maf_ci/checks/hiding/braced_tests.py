@@ -3,7 +3,9 @@
 import re
 
 _TOKEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`|\w+|\S""", re.S)
-_IMPORT = re.compile(r"""^(?:import\s*\([^()]*\)|import\b[^;'"]*(?:['"][^'"\n]*['"]|;)|\s*use [^;]*;)""", re.M)
+_IMPORT = re.compile(
+    r"""^(?:import\s*\([^()]*\)|import\b[^;'"]{0,5000}(?:['"][^'"\n]*['"]|;)| *use [^;]{0,5000};)""", re.M
+)
 _OPENING, _CLOSING = set("([{"), set(")]}")
 
 

@@ -28,7 +28,10 @@ _INTERPRETED = re.compile(
     r"(?=\s*(?:\w+=\S* +)*([\w./-]+))",
     re.M,
 )
-_NAMED_SETTINGS = re.compile(r"(?:--config(?:-file)?|--rcfile|--project| -[cfp])[ =]([\w./-]+)")
+_NAMED_SETTINGS = re.compile(
+    r"(?:--config(?:-file)?|--rcfile|--project|(?:pytest|eslint|jest|vitest)\b[^;&|]* -c|tsc\b[^;&|]* -p|make -f)"
+    r"[ =]([\w./-]+)"
+)
 _MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
 
 

@@ -27,7 +27,6 @@ def read_output(output: str, tests: Tests) -> str:
 
 
 def _cargo(output: str, tests: Tests) -> None:
-    tests.reported = True
     details = dict(_CARGO_OUTPUT.findall(output))
     target = ""
     for line in output.splitlines():
@@ -35,7 +34,7 @@ def _cargo(output: str, tests: Tests) -> None:
             target = started[1] or started[2]
         elif ran := _CARGO_TEST.match(line):
             test = f"{target}::{re.sub(r' .line [0-9]+.$', '', ran[1])}"
-            detail = details.get(ran[1], "").strip()
+            detail, tests.reported = details.get(ran[1], "").strip(), True
             if ran[2] == "ok":
                 tests.succeed(test)
             else:
@@ -43,13 +42,13 @@ def _cargo(output: str, tests: Tests) -> None:
 
 
 def _tap(output: str, tests: Tests) -> None:
-    tests.reported = True
     for _, verdict, name, detail in _TAP.findall(tests.places.tidy(output)):
         if re.search(r" # (SKIP|TODO)\b", name, re.I) or "subtestsFailed" in detail:
             continue
         if verdict == "ok":
             tests.succeed(name)
         else:
+            tests.reported = True
             error = re.search(r"error: (?:\|-\s+)?(.*)", detail)
             tests.fail(name, error[1] if error else "", detail)
 

@@ -1,5 +1,6 @@
 """The tests of one run of a check, whichever runner reported them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from maf_ci.checks.describe import clip, plain
@@ -13,6 +14,8 @@ _MAX_DETAIL = 4000
 @dataclass
 class Tests:
     places: Places
+    redact: Callable[[str], str] = str
+    """Applied before any text is cut, since half a secret would no longer be recognised."""
     reported: bool = False
     """Whether a runner named its passing tests, so that an absent one means something."""
     cut_short: bool = False
@@ -21,18 +24,18 @@ class Tests:
 
     def succeed(self, test: str) -> None:
         self.reported = True
-        self.passed[test] = None
+        self.passed[_encodable(test)] = None
 
     def fail(
         self, test: str, message: str, detail: str = "", frames: tuple[Frame, ...] = (), line: int | None = None
     ) -> None:
-        detail = self.places.tidy(plain(detail))
+        test, message, detail = _encodable(test), self.clean(message), self.clean(detail)
         frames = frames or self.places.frames_in(detail)
         file = self.places.file(test.partition("::")[0]) or (frames[0].file if frames else "")
         failure = Failure(
             kind="test",
             test_id=test,
-            message=self.places.tidy(plain(message)).strip()[:_MAX_MESSAGE] or "failed",
+            message=message.strip()[:_MAX_MESSAGE] or "failed",
             detail=clip(detail, _MAX_DETAIL),
             file=file,
             line=next((frame.line for frame in frames if frame.file == file), line),
@@ -40,5 +43,13 @@ class Tests:
         )
         self.failed.setdefault(test, failure)
 
+    def clean(self, text: str) -> str:
+        return self.redact(_encodable(self.places.tidy(plain(text))))
+
     def passing(self) -> tuple[str, ...] | None:
         return tuple(test for test in self.passed if test not in self.failed) if self.reported else None
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry a lone surrogate, which the log cannot."""
+    return text.encode(errors="replace").decode()

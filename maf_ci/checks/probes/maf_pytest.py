@@ -17,7 +17,8 @@ else:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any) -> None:
-    results = Results.claim()
+    options = early_config.known_args_namespace
+    results = None if options.version or options.help else Results.claim()
     if results:
         results.write("begin")
         early_config.add_cleanup(results.release)
@@ -38,7 +39,8 @@ class _Plugin:
 
     def identify(self, node_id: str) -> str:
         file, separator, name = node_id.partition("::")
-        return self.results.relative(os.path.join(self.config.rootpath, file)) + separator + name
+        root = getattr(self.config, "rootpath", None) or self.config.rootdir
+        return self.results.relative(os.path.join(root, file)) + separator + name
 
 
 class Selection(_Plugin):
