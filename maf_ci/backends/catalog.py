@@ -70,6 +70,7 @@ _TABLE = (
         vendor="openai",
         key_variable="OPENAI_API_KEY",
         url_variable="OPENAI_BASE_URL",
+        url="https://api.openai.com/v1",
         package="@openai/codex",
         tested_version="0.177.3",
     ),

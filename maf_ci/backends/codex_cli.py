@@ -1,16 +1,20 @@
 """OpenAI's Codex CLI."""
 
+import copy
 import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from maf_ci.backends.agent_cli import Access, CliBackend, Invocation, Session, events_in
-from maf_ci.core.chat import Turn
-from maf_ci.core.errors import BackendError
+from maf_ci.core.chat import ModelRequest, Turn
+from maf_ci.core.errors import BackendError, ConfigError
 from maf_ci.workspace.process import Completed
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree
 
 _ARGUMENTS = ("exec", "--json", "--ephemeral", "--ignore-rules", "--strict-config", "--skip-git-repo-check")
 _SETTINGS = {
@@ -53,6 +57,31 @@ _SPEECH = ("agent_message", "reasoning", "error")
 
 
 class CodexBackend(CliBackend):
+    _confined = False
+
+    def run_opaque(self, request: ModelRequest, worktree: Worktree, sandbox: Sandbox) -> Turn:
+        """Codex reads and edits through a shell, so the repository's code may run beside it."""
+        from maf_ci.backends.relay import relay
+
+        otherwise = "or set `execution: in-process`."
+        if not self.key:
+            raise ConfigError(
+                "With `execution: cli`, the commands that codex runs could read its login.",
+                f"Set OPENAI_API_KEY, which stays outside the sandbox, {otherwise}",
+            )
+        if sandbox.isolation.network == "deny":
+            raise ConfigError(
+                "With `execution: cli`, the commands that codex runs share its network.",
+                f"Set `sandbox.network: allow`, {otherwise}",
+            )
+        self.warm()
+        endpoint = f"{(self.choice.base_url or self.adapter.url).rstrip('/')}/responses"
+        with relay(endpoint, self.key, request.timeout_seconds) as (url, token):
+            inside = copy.copy(self)
+            inside.choice, inside.key = replace(self.choice, base_url=url), token
+            inside._confined = sandbox.isolation.filesystem
+            return CliBackend.run_opaque(inside, request, worktree, sandbox)
+
     def warm(self) -> None:
         super().warm()
         with self.reading():
@@ -74,8 +103,12 @@ class CodexBackend(CliBackend):
         (folder / "config.toml").write_bytes(_as_toml(settings).encode())
         if not self.key:
             session.lend(Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "auth.json"), folder)
-        mode = "workspace-write" if session.access == "edit" else "read-only"
+        own = "workspace-write" if session.access == "edit" else "read-only"
+        # Its own sandbox cannot start inside maf's.
+        mode = "danger-full-access" if self._confined else own
         env = {"CODEX_HOME": str(folder), **({"OPENAI_API_KEY": self.key} if self.key else {})}
+        if session.access != "none":
+            env["NO_PROXY"] = env["no_proxy"] = "127.0.0.1"
         return Invocation([*_ARGUMENTS, "--sandbox", mode, f"--model={self.choice.model}", "-"], session.prompt, env)
 
     def decode(self, done: Completed, access: Access) -> Turn | None:

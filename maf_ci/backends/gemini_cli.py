@@ -72,7 +72,11 @@ class GeminiBackend(CliBackend):
             "context": {"includeDirectoryTree": False, "memoryBoundaryMarkers": []},
             "advanced": {"ignoreLocalEnv": True},
             "privacy": {"usageStatisticsEnabled": False},
-            "model": {"requestTimeoutMs": int(session.request.timeout_seconds * 1000)},
+            "model": {
+                "requestTimeoutMs": int(session.request.timeout_seconds * 1000),
+                # It takes a reply with repeated lines, as code has, for a loop, and asks again.
+                "disableLoopDetection": session.access == "none",
+            },
             "general": {
                 "enableAutoUpdate": False,
                 "enableAutoUpdateNotification": False,

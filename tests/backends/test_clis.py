@@ -11,6 +11,7 @@ import pytest
 from maf_ci.backends.catalog import ADAPTERS
 from maf_ci.core.chat import Message
 from maf_ci.core.errors import BackendError, ContextOverflow
+from maf_ci.workspace.sandbox import Sandbox
 from tests.backends.rig import ASK, CLIS, KEY
 from tests.engine.runs import DONE, FIX, project
 from tests.support import CLEAN_REVIEW, FIXED_CALC, git, run_maf, write
@@ -195,7 +196,7 @@ def test_an_opaque_writer_fixes_with_its_own_tools_and_is_marked_ungoverned(adap
     assert [bool(request.tools) for request in model.requests] == [True, True, False]
     assert not any("never-sent" in request.text for request in model.requests)
     assert list(marks.iterdir()) == []
-    assert "ungoverned" in run_maf("verify", result.attestation, cwd=repo).stdout.lower()
+    assert "ran outside the policy" in run_maf("verify", result.attestation, cwd=repo).stdout
 
 
 @every_cli
@@ -217,12 +218,19 @@ def test_an_opaque_reader_cannot_write(adapter, rig, tmp_path):
     assert not (repo / "new.txt").exists()
 
 
-def test_the_commands_of_an_opaque_codex_do_not_get_its_key(rig, tmp_path):
-    environment = {"calls": [{"tool": "exec_command", "input": {"cmd": "env"}}], "native": True}
-    model = rig("codex", [environment, DONE])
+def test_an_opaque_codex_never_holds_its_key(rig, tmp_path, monkeypatch):
+    model = rig("codex", [DONE])
+    given = []
+    run = Sandbox.run
+    monkeypatch.setattr(Sandbox, "run", lambda *args, **how: given.append(repr((args, how))) or run(*args, **how))
     model.fix(project(tmp_path, roles=OPAQUE_CODER, budget={"maxRecoveries": 0}), allow_ungoverned=True)
-    assert "PATH=" in model.requests[1].text
-    assert KEY not in model.requests[1].text
+    assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert any("CODEX_HOME" in command for command in given)
+    assert not any(KEY in command for command in given)
+
+    monkeypatch.delenv("OPENAI_API_KEY")
+    refused = model.fix(tmp_path / "repo", allow_ungoverned=True)
+    assert (refused.exit_status, "could read its login" in refused.finished.reason) == (2, True)
 
 
 def test_adapters_shows_the_tested_versions(rig):

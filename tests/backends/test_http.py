@@ -1,6 +1,8 @@
 """The HTTP adapters against a loopback server."""
 
+import base64
 import json
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,7 +14,8 @@ from maf_ci.backends.calls import CUT_OFF
 from maf_ci.core.chat import Message, ToolSpec
 from maf_ci.core.errors import BackendError, ConfigError, ContextOverflow, TransportError
 from tests.backends.rig import ASK, HTTP, KEY, READ, answered
-from tests.support import call
+from tests.engine.runs import DONE, FIX, project
+from tests.support import CLEAN_REVIEW, call
 
 every_adapter = pytest.mark.parametrize("adapter", HTTP)
 READING = call("fs.read", path="a.py")
@@ -188,6 +191,18 @@ def test_anthropic_gets_its_thinking_back_and_has_its_prefix_marked(rig):
     assert assistant == [*thoughts, *uses]
     assert [block["tool_use_id"] for block in results] == ["a", "b"]
     assert ["cache_control" in block for block in (*body["system"], *first, *results)] == [True, True, False, True]
+
+
+def test_a_signed_thought_survives_the_engines_redaction(rig, tmp_path):
+    thought = {
+        "type": "thinking",
+        "thinking": "Hm.",
+        "signature": base64.b64encode(random.Random(1).randbytes(3000)).decode(),
+    }
+    use = {"type": "tool_use", "id": "a", "name": "fs_write", "input": FIX["calls"][0]["input"]}
+    model = rig("anthropic", [{"body": {"content": [thought, use]}}, DONE, CLEAN_REVIEW])
+    assert model.fix(project(tmp_path)).outcome == "fixed"
+    assert model.requests[1].body["messages"][1]["content"] == [thought, use]
 
 
 def test_openrouter_gets_its_reasoning_back_and_its_cost_is_taken_as_reported(rig, monkeypatch):
