@@ -24,7 +24,6 @@ def check_out(repo: Repo, commit: str, root: Path, index: Path) -> dict[str, tup
         "GIT_INDEX_FILE": str(index),
         # Git LFS then leaves a pointer for a file that it cannot download.
         "GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1",
-        "GIT_CONFIG_PARAMETERS": "'checkout.workers=0'",
     }
     repo.git_as_user("read-tree", "--reset", "-u", "--no-sparse-checkout", commit, env=env)
     entries = list_entries(repo.git("ls-files", "--stage", "-z", env={"GIT_INDEX_FILE": str(index)}))

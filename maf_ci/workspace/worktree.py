@@ -8,6 +8,7 @@ import os
 import shutil
 import stat
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,8 @@ __all__ = ["CHECKPOINTS", "Worktree", "apply_to_checkout", "hide_state", "starti
 CHECKPOINTS = "refs/maf/checkpoints"
 # From here on, nobody should have to wait for the tree to be deleted.
 _MANY_FILES = 5000
+# File times come from a coarser clock.
+_CLOCK_SLACK_SECONDS = 0.05
 
 
 class Worktree:
@@ -211,7 +214,11 @@ class Worktree:
         (self._git_dir / "info/exclude").write_bytes(self._personal_ignores + own)
 
     def _modified(self) -> list[str]:
+        began = time.time() - _CLOCK_SLACK_SECONDS
         changed = split_paths(self._private("diff-files", "-z", "--name-only", "--ignore-submodules=all"))
+        if not changed and not self.in_place:
+            # Git rereads every file that is as new as the index. Those just proved equal, so spare the next scan.
+            os.utime(self._index, (began, began))
         return [path for path in changed if path not in self._submodules]
 
     def _untracked(self, *options: str) -> list[str]:

@@ -143,6 +143,7 @@ def test_files_and_folders_may_swap_places_and_links_are_not_followed(repo, tmp_
 def test_an_edit_of_equal_size_in_the_same_second_is_seen(repo):
     with open_tree(repo) as tree:
         for text in ("1st\n", "2nd\n", "3rd\n"):
+            tree.snapshot()
             write(tree.root, {"a.txt": text})
             assert repo.read(tree.snapshot(), "a.txt") == text.encode()
 
