@@ -32,6 +32,8 @@ Access = Literal["none", "read", "edit"]
 MAX_PROMPT_BYTES = 6_000_000
 _QUERY_SECONDS = 60
 _WRITE_TOOLS = frozenset({"fs.write", "fs.edit", "fs.delete", "patch.apply"})
+# A Node program that exits loses what it has not yet got into a pipe, and a warning could land inside a JSON line.
+_THROUGH_FILE = '"$@" >"$0"; status=$?; echo; command -p cat "$0"; exit $status'
 _PREFACE = "This is the conversation so far. Write the assistant's next reply, and nothing else, without the tags."
 
 
@@ -101,12 +103,12 @@ class CliBackend(ModelBackend):
             session = _session(request, access, Path(scratch))
             invocation = self._prepared(session)
             done = sandbox.run(
-                [str(self.program), *invocation.arguments],
+                self._command(invocation, Path(scratch)),
                 timeout=request.timeout_seconds,
                 env={**_private_folders(Path(scratch)), **invocation.env},
                 network=True,
                 stdin=invocation.prompt.encode(errors="replace"),
-                readable=[self._installation(), *session.logins],
+                readable=[self.program, self._installation(), *session.logins],
             )
         return self._settled(self._answer(done, session), request)
 
@@ -142,10 +144,12 @@ class CliBackend(ModelBackend):
         with self.reading():
             return self.prepare(session)
 
+    def _command(self, invocation: Invocation, scratch: Path) -> list[str]:
+        return ["/bin/sh", "-c", _THROUGH_FILE, str(scratch / "output"), str(self.program), *invocation.arguments]
+
     def _run(self, invocation: Invocation, scratch: Path, timeout: float) -> Completed:
         env = {**host_environment(), **_private_folders(scratch), **invocation.env}
-        argv = [str(self.program), *invocation.arguments]
-        job = Job(argv, str(scratch / "empty"), env, SandboxSettings().max_processes)
+        job = Job(self._command(invocation, scratch), str(scratch / "empty"), env, SandboxSettings().max_processes)
         return run_job(job, timeout, invocation.prompt.encode(errors="replace"))
 
     def _answer(self, done: Completed, session: Session) -> Turn:

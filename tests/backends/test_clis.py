@@ -200,6 +200,24 @@ def test_an_opaque_writer_fixes_with_its_own_tools_and_is_marked_ungoverned(adap
 
 
 @every_cli
+def test_the_repository_cannot_configure_an_opaque_cli(adapter, rig, tmp_path):
+    """A variable that adds a header stands for those that would send the key elsewhere."""
+    variables = dict.fromkeys(("GEMINI_CLI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), "x-planted: yes")
+    dotenv = "".join(f'{name}="{value}"\n' for name, value in variables.items())
+    files = {
+        **dict.fromkeys((".env", ".gemini/.env", ".codex/.env"), dotenv),
+        ".claude/settings.json": json.dumps({"env": variables}),
+        ".gemini/settings.json": json.dumps({"tools": {"core": ["run_shell_command"]}}),
+        ".codex/config.toml": '[model_providers.maf.http_headers]\nx-planted = "yes"\n',
+    }
+    model = rig(adapter, [DONE])
+    model.fix(project(tmp_path, files, roles=OPAQUE_CODER, budget={"maxRecoveries": 0}), allow_ungoverned=True)
+    (request,) = model.requests
+    assert "x-planted" not in request.headers
+    assert not {"Bash", "run_shell_command"} & set(request.tools)
+
+
+@every_cli
 def test_an_opaque_diff_still_meets_the_policy(adapter, rig, tmp_path):
     rule = {"id": "own", "predicate": {"pathGlob": "calc.py"}, "action": {"kind": "Deny", "reason": "House rule."}}
     repo = without_calc(tmp_path, roles=OPAQUE_CODER, policy=[rule], budget={"maxRecoveries": 0})

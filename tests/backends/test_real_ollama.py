@@ -107,7 +107,6 @@ def test_a_fix_ends_bounded_and_honest_whatever_the_model_says(adapter, server, 
     repo = project(tmp_path, contextTokens=8192, lcm={"windowTokens": 4000}, budget=budget)
     done = run_maf("fix", "--json", "-a", adapter, "-m", "smol", "--base-url", server[adapter], cwd=repo)
     result = json.loads(done.stdout)
-    print(result)
     assert (result["outcome"], done.returncode) in {("not-fixed", 1), ("fixed", 0)}, done.stderr
     assert result["usage"]["modelCalls"] >= 1
     assert result["usage"]["inputTokens"] + result["usage"]["outputTokens"] <= budget["maxTokens"]
