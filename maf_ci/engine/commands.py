@@ -37,8 +37,7 @@ class Commands:
             if not changed or not (self.suite.needs_setup(changed) or (self._install and not self._install.passed)):
                 return self._install
         self._journal.sync()
-        if self._installed_for:
-            self._worktree.scrub()
+        self._scrub()
         self._install = self.suite.setup()
         self._worktree.exclude_untracked()
         self._installed_for = tree
@@ -49,11 +48,11 @@ class Commands:
 
         def work() -> ChecksRan:
             with self._on(tree or self._journal.tree):
+                if stage == "after":
+                    self._scrub()
                 install = self.install()
                 if install and not install.passed:
                     return ChecksRan(stage=stage, results=(install,))
-                if stage == "after":
-                    self._worktree.scrub()
                 self._journal.distrust_disk()
                 results = run()
                 left = self.changes(self._journal.tree, self._worktree.snapshot())
@@ -78,6 +77,12 @@ class Commands:
         self._journal.distrust_disk()
         done = self.suite.generate(generators[name])
         return ToolResult(output=clip(done.output, 4000), ok=done.exit_code == 0)
+
+    def _scrub(self) -> None:
+        """Nothing that an earlier command planted, or changed among what setup installed, may decide a check."""
+        if self._installed_for and not self._worktree.scrub():
+            self._worktree.uninstall()
+            self._installed_for = ""
 
     @contextmanager
     def _on(self, tree: str) -> Iterator[None]:
