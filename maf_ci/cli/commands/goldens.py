@@ -1,0 +1,214 @@
+"""`maf goldens`."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from maf_ci.attest.keys import Key
+from maf_ci.attest.trust import local_keys
+from maf_ci.cli import evaluating, options
+from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say
+from maf_ci.core.store import write_atomically
+from maf_ci.core.text import one_line, shorten
+from maf_ci.goldens import comparing, results
+from maf_ci.goldens.bench import Bench
+from maf_ci.goldens.cases import Case
+from maf_ci.goldens.corpus import Shard, default_folder
+from maf_ci.goldens.recording import Recordings
+from maf_ci.goldens.results import CaseResult, Results
+from maf_ci.goldens.runner import Runner
+from maf_ci.goldens.seesaw import require_comparable
+from maf_ci.goldens.soundness import unsoundness
+from maf_ci.goldens.spending import Spending
+from maf_ci.goldens.trial import Trial
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.worktree import hide_state
+
+_REPORTS = ".maf/cache/goldens"
+_FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
+_out = click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where the signed result goes.")
+_key = click.option("--key", "keys", type=options.FILE, multiple=True, help="A public key to trust.")
+_case = click.option("--case", "ids", multiple=True, metavar="ID", help="Only this case. May be repeated.")
+_least = click.option("--min-pass-rate", type=click.FloatRange(0, 1), default=0, help="Exit with 1 below this share.")
+
+
+@click.group()
+def command() -> None:
+    """Measure a harness and a model on tasks whose right answer is known."""
+
+
+@command.command()
+@options.stack(options.directory, options.backend, options.governance, evaluating.corpus, _case)
+@options.stack(evaluating.attempts, evaluating.jobs, evaluating.judge, evaluating.max_cost, _least)
+@click.option("--shard", metavar="I/N", help="Run one of N parts, for `merge`.")
+@click.option("--record", type=_FOLDER, help="Store the model's redacted turns here.")
+@click.option("--replay", type=_FOLDER, help="Run with the turns stored here, and no model.")
+@options.stack(_out, options.as_json)
+def run(
+    corpus: str | None,
+    ids: tuple[str, ...],
+    attempts: int,
+    jobs: int,
+    max_cost: float | None,
+    min_pass_rate: float,
+    shard: str | None,
+    record: Path | None,
+    replay: Path | None,
+    out: Path | None,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Run a corpus, and write a signed result."""
+    if record and replay:
+        raise click.UsageError("--record and --replay exclude each other. Pass one of them.")
+    folder, part = record or replay, Shard.parse(shard) if shard is not None else None
+    recordings = Recordings(folder, bool(replay)) if folder else None
+    bench = replace(open_bench(**flags), spending=Spending(max_cost), recordings=recordings)
+    cases, root = open_corpus(bench, corpus), bench.project.root
+    cases = cases.only(ids) if ids else cases
+    if (root / ".git").exists():
+        hide_state(Repo(root))
+    if out:
+        # Before anything is paid for.
+        out.parent.mkdir(parents=True, exist_ok=True)
+    with progress(len(cases.cases_of(part))) as finished:
+        runner = Runner(cases, attempts, jobs, lambda result: finished(_line(result)), _keep_report)
+        found = runner.run(bench, part)
+    if len(found.solved) < len(found.tasks) and (root / _REPORTS).is_dir():
+        say(f"Reports of the failed cases: {root / _REPORTS}", err=True)
+    name = found.file_name.replace(".json", ".partial.json") if ids else found.file_name
+    return _conclude(bench, found, out or root / results.FOLDER / name, min_pass_rate, as_json)
+
+
+@command.command()
+@click.argument("files", nargs=-1, required=True, type=options.FILE)
+@options.stack(options.directory, _key, _least, _out, options.as_json)
+def merge(
+    files: tuple[Path, ...], keys: tuple[Path, ...], min_pass_rate: float, out: Path | None, as_json: bool, **flags: Any
+) -> int:
+    """Join the results of all the shards of one run."""
+    bench = open_bench(**flags)
+    whole = results.merge([results.read_results(file, _trusted(bench, keys)) for file in files])
+    return _conclude(bench, whole, out or bench.project.root / results.FOLDER / whole.file_name, min_pass_rate, as_json)
+
+
+@command.command()
+@click.argument("old")
+@click.argument("new")
+@options.stack(options.directory, evaluating.corpus, evaluating.reruns, evaluating.max_cost, _key)
+@click.option("--across-models", is_flag=True, help="Compare although the adapter or the model differs.")
+@click.option("--base-url", help="For the reruns, in place of each result's own.")
+@click.option("--script", type=options.FILE, help="For the reruns, in place of each result's own.")
+@click.option("--policy", type=options.FILE, help="The policy file that the results were made with.")
+@options.as_json
+def compare(
+    old: str,
+    new: str,
+    corpus: str | None,
+    reruns: int,
+    max_cost: float | None,
+    keys: tuple[Path, ...],
+    across_models: bool,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Say whether NEW should replace OLD. Each is a result's file, or a harness's id or sha."""
+    bench = replace(open_bench(**flags), spending=Spending(max_cost))
+    paths = [comparing.find_results(bench.project.root, ref) for ref in (old, new)]
+    before, after = (results.read_results(path, _trusted(bench, keys)) for path in paths)
+    require_comparable(before, after, across_models=across_models)
+    for name, side in (("old", before), ("new", after)):
+        say(f"{name}: {side.harness_id} ({side.harness_sha[:12]}). {side.summary()}", err=as_json)
+    named = str(Path(corpus).resolve()) if corpus and Path(corpus).exists() else corpus
+    found = comparing.compare(bench, before, after, reruns, named)
+    for flip in found.flips:
+        say(f"{flip.task_id}: {flip.account}", err=as_json)
+    why = {"ship": "cases were gained, and none lost", "reject": "a regression", "no-change": "nothing gained or lost"}
+    say(f"{found.decision}: {why[found.decision]}.", err=as_json)
+    if as_json:
+        verdict = {key: getattr(found, key) for key in ("decision", "gained", "lost", "noise")}
+        click.echo(json.dumps({**verdict, **found.as_json()}, indent=2))
+    return int(found.decision == "reject")
+
+
+@command.command()
+@options.stack(options.directory, evaluating.corpus, _case, options.as_json)
+def check(corpus: str | None, ids: tuple[str, ...], as_json: bool, **flags: Any) -> int:
+    """Show, with no model, that each case fails untouched and passes with its solution."""
+    bench = open_bench(**flags)
+    cases = open_corpus(bench, corpus)
+    cases = cases.only(ids) if ids else cases
+    faults = {}
+    with progress(len(cases.shas)) as finished:
+        for case in cases.cases:
+            fault = faults[case.id] = unsoundness(bench, cases, case)
+            sound = "fails untouched" + ", passes with its solution" * bool(case.solution)
+            finished(f"{case.id}: {'only a judge can tell' if fault is None else fault or sound}")
+    found = {
+        "sound": [id for id, fault in faults.items() if fault == ""],
+        "unsound": [id for id, fault in faults.items() if fault],
+        "unchecked": [id for id, fault in faults.items() if fault is None],
+    }
+    say(json.dumps(found) if as_json else ", ".join(f"{len(ids)} {word}" for word, ids in found.items()) + ".")
+    return int(bool(found["unsound"]))
+
+
+@command.command()
+@options.directory
+@click.option("--corpus", type=_FOLDER, help="The corpus to add to. By default .maf/goldens.")
+@click.option("--ref", default="HEAD", help="Where in history to begin.")
+@click.option("--limit", type=click.IntRange(1), default=20, help="How many cases to add (20).")
+@click.option("--max-commits", type=click.IntRange(1), default=1000, help="How far back to look (1000).")
+@click.option("--timeout", "timeout_seconds", type=click.FloatRange(1), default=120, help="Seconds for a test run.")
+@options.as_json
+def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> int:
+    """Make cases of commits whose tests fail on the parent and pass on the commit."""
+    from maf_ci.config.project import load_project
+    from maf_ci.goldens.mine import mine
+
+    repo = Repo.open(directory)
+    folder = corpus or default_folder(repo.root)
+    mined = mine(
+        repo,
+        load_project(repo).settings,
+        folder,
+        progress=lambda found, verdict: say(f"{found.commit[:12]} {shorten(found.subject, 60)}: {verdict}", err=True),
+        **limits,
+    )
+    say(f"{mined.summary}\nCorpus: {folder}", err=as_json)
+    if as_json:
+        click.echo(json.dumps({**vars(mined), "corpus": str(folder)}, indent=2))
+    return 0
+
+
+def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: bool) -> int:
+    assert bench.request.signer is not None
+    write_atomically(path, found.signed(bench.request.signer))
+    say(f"{found.summary()}\nHarness {found.harness_id} ({found.harness_sha[:12]}). Result: {path}", err=as_json)
+    if as_json:
+        stored = found.model_dump(mode="json", exclude={"harness"})
+        click.echo(json.dumps({**stored, **found.figures(), "path": str(path)}))
+    return 3 if found.errors else int(bool(found.tasks) and len(found.solved) / len(found.tasks) < least)
+
+
+def _line(result: CaseResult) -> str:
+    word = "passed" if result.passed else "error " if result.error else "failed"
+    fault = shorten(one_line(result.attempts[-1].fault), 400)
+    return f"{word} {result.task_id}{fault and ': '}{fault}"
+
+
+def _keep_report(case: Case, trial: Trial) -> None:
+    from maf_ci.report.stored import render_stored
+
+    run, bench = trial.runs[-1], trial.bench
+    page = render_stored(run.store, run.run_id, _trusted(bench, ()))
+    write_atomically(bench.project.root / _REPORTS / (re.sub(r"[^\w-]", "_", case.id) + ".html"), page.encode())
+
+
+def _trusted(bench: Bench, explicit: tuple[Path, ...]) -> list[Key]:
+    own = [bench.request.signer.key] if bench.request.signer and not explicit else []
+    return [*local_keys(bench.project.root, explicit), *own]

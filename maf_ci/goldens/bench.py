@@ -1,0 +1,140 @@
+"""What is under test: a project's harness, policy, settings and model."""
+
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from maf_ci.attest.keys import load_signer
+from maf_ci.backends.select import Choice, choose, open_backend
+from maf_ci.config.backends import BackendSettings
+from maf_ci.config.files import parse_yaml
+from maf_ci.config.harness import Harness, load
+from maf_ci.config.project import Project, load_project
+from maf_ci.config.source import read_file
+from maf_ci.core.chat import ModelRequest, Turn
+from maf_ci.core.errors import ConfigError, TransportError
+from maf_ci.core.events import ModelReplied
+from maf_ci.core.ids import digest
+from maf_ci.engine.models import flags_of
+from maf_ci.engine.request import RunRequest
+from maf_ci.goldens.fixtures import ENVIRONMENTS, Fixture
+from maf_ci.goldens.recording import Recordings
+from maf_ci.goldens.spending import Spending
+from maf_ci.security.redaction import Redactor
+from maf_ci.workspace.repo import Repo
+
+_OF_A_REPOSITORY = {"setup", "checks", "generate", "env", "pass_env", "caches"}
+_NEVER_A_FIXTURES = {*BackendSettings.model_fields, "sandbox"}
+_NO_BEARING = {"commit", "github", "worktree"}
+_LONGEST_WAIT_SECONDS = 120
+
+
+def project_root(start: Path) -> Path:
+    """The nearest folder with a `.maf` or a `.git`, or else `start`."""
+    marked = (folder for folder in (start, *start.parents) if (folder / ".maf").is_dir() or (folder / ".git").exists())
+    return next(marked, start)
+
+
+@dataclass(frozen=True)
+class Bench:
+    project: Project
+    request: RunRequest
+    """The flags, keys and precautions that every run gets."""
+    spending: Spending = field(default_factory=Spending)
+    recordings: Recordings | None = None
+    judge: BackendSettings = field(default_factory=BackendSettings)
+
+    @classmethod
+    def open(cls, request: RunRequest) -> "Bench":
+        """`request.harness` may also be a harness's file."""
+        root, named = project_root(request.directory), request.harness
+        file = Path(named) if named and os.path.isfile(named) and not request.roles else None
+        project = load_project(Repo(root), harness=None if file else named, policy=request.policy, roles=request.roles)
+        if file:
+            project = replace(project, harness=load(parse_yaml(read_file(file), str(file)), str(file), project.read))
+        return cls(project, replace(request, signer=request.signer or load_signer(root=root)))
+
+    def under(self, harness: Harness) -> "Bench":
+        """With this harness, whatever roles a fixture brings."""
+        request = replace(self.request, harness=harness.sha)
+        return replace(self, project=replace(self.project, harness=harness), request=request)
+
+    @property
+    def replaying(self) -> bool:
+        return bool(self.recordings and self.recordings.replaying)
+
+    @property
+    def redactor(self) -> Redactor:
+        return Redactor.for_environment([*self.request.secrets, *filter(None, [self.request.api_key])])
+
+    @property
+    def settings_sha(self) -> str:
+        """Of all that bears on a result, apart from the harness and the model."""
+        left_out = _OF_A_REPOSITORY | _NEVER_A_FIXTURES | _NO_BEARING
+        settings = self.project.settings.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return digest([settings, self.project.policy.model_dump(mode="json", exclude_defaults=True)])
+
+    def choice(self, *first: BackendSettings) -> Choice:
+        """The model of a role that names none. Where only roles name one, that of the default role."""
+        layers, key = (*first, flags_of(self.request), self._backend()), self.request.api_key
+        try:
+            return choose(*layers, api_key=key)
+        except ConfigError:
+            role = self.project.harness.role(self.project.harness.default_role)
+            own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url)
+            return choose(*layers, own, api_key=key)
+
+    def ask(self, request: ModelRequest, *first: BackendSettings) -> ModelReplied:
+        """One question outside any run, redacted both ways, and charged."""
+        self.spending.left()
+        backend, redactor = open_backend(self.choice(*first), api_key=self.request.api_key), self.redactor
+        messages = tuple(one.model_copy(update={"text": redactor.text(one.text)}) for one in request.messages)
+        retry, tries = self.project.settings.dag.retry, 0
+        while True:
+            try:
+                turn = backend.complete(replace(request, messages=messages))
+                break
+            except TransportError as error:
+                wait = error.retry_after or retry.backoff_ms * retry.backoff_factor**tries / 1000
+                if (tries := tries + 1) >= retry.max_attempts or wait > _LONGEST_WAIT_SECONDS:
+                    raise
+                time.sleep(wait)
+        self.spending.charge(turn.usage.cost_usd or 0)
+        turn = Turn.model_validate(redactor.value(turn.as_json()))
+        return ModelReplied(step=request.step, role=request.role, backend=backend.info, turn=turn)
+
+    def project_for(self, fixture: Fixture) -> Project:
+        """The project's rules on a fixture's files. What the fixture's own `.maf/` says comes first."""
+        ours, request = self.project, self.request
+        theirs = load_project(Repo(fixture.root))
+        inherited = ours.settings.model_fields_set - (set() if fixture.origin else _OF_A_REPOSITORY)
+        values = {key: getattr(ours.settings, key) for key in inherited}
+        values |= {key: getattr(theirs.settings, key) for key in theirs.settings.model_fields_set - _NEVER_A_FIXTURES}
+        values["script"] = self._backend().script
+        if fixture.origin:
+            # An editable install names the checkout, which has the fix. Imports must lead to the run's tree.
+            values["env"] = {**values.get("env", {}), "MAF_CHECKOUT": str(fixture.origin)}
+        settings = type(ours.settings)().model_copy(update=values)
+        own = {Path(path).stem.lower() for path in theirs.listing(".maf") + theirs.listing(".maf/harnesses")}
+        if request.harness or request.roles or not own & {"roles", "current"}:
+            theirs = replace(theirs, harness=ours.harness)
+        if request.policy or "policy" not in own:
+            theirs = replace(theirs, policy=ours.policy, policy_name=ours.policy_name)
+        sha = digest(settings.model_dump(mode="json", exclude_defaults=True))
+        return replace(theirs, settings=settings, config_digest=sha)
+
+    def hidden_from(self, fixture: Fixture, *more: Path) -> list[Path]:
+        """Where the fixture's code could find the answer. A folder that the run itself needs stays."""
+        root = self.project.root
+        source = [path for path in fixture.origin.iterdir() if path.name not in ENVIRONMENTS] if fixture.origin else []
+        places = [root / ".git", root / ".maf", *source, *more, *([self.recordings.folder] if self.recordings else [])]
+        needed = [fixture.root, Path(tempfile.gettempdir()).resolve(), Path(sys.prefix), Path(sys.base_prefix)]
+        hidden = [one for one in places if one.exists() and not any(path.is_relative_to(one) for path in needed)]
+        return [*self.request.hidden_paths, *hidden]
+
+    def _backend(self) -> BackendSettings:
+        settings = self.project.settings
+        return settings.model_copy(update={"script": settings.script and str(self.project.root / settings.script)})

@@ -1,0 +1,134 @@
+"""A folder of golden cases."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from maf_ci.config.files import parse_yaml, suggestion, validate
+from maf_ci.config.source import read_file
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.ids import digest, sha256
+from maf_ci.goldens.cases import Case, JudgeVerifier, Splits
+from maf_ci.goldens.fixtures import files_in
+
+STARTER = "starter"
+HOME = ".maf/goldens"
+FILE_NAMES = ("corpus.json", "corpus.yaml")
+MAX_JSON_BYTES = 100_000_000
+_PLACES = (HOME, "tests/goldens")
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        found = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise ConfigError(f"{text!r} is not a shard.", "Write I/N, with I from 1 to N, as in 2/3.")
+        return cls(int(found[1]), int(found[2]))
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    cases: tuple[Case, ...]
+    """In the order of their ids."""
+    name: str
+    """What `--corpus` takes to find it again."""
+
+    @cached_property
+    def shas(self) -> dict[str, str]:
+        """Of each case with its fixture and rubrics. Raises if one of those is missing."""
+        return {case.id: self._sha(case) for case in self.cases}
+
+    @property
+    def sha(self) -> str:
+        return digest(self.shas)
+
+    def only(self, ids: Collection[str]) -> "Corpus":
+        known = [case.id for case in self.cases]
+        if unknown := sorted(set(ids) - set(known)):
+            raise ConfigError(f"The corpus has no case {unknown[0]!r}.", suggestion(unknown[0], known[:200]))
+        wanted = set(ids)
+        return replace(self, cases=tuple(case for case in self.cases if case.id in wanted))
+
+    def cases_of(self, shard: Shard | None) -> tuple[Case, ...]:
+        return self.cases[shard.index - 1 :: shard.count] if shard else self.cases
+
+    def rubric(self, verifier: JudgeVerifier) -> str:
+        return read_file(self.inside(verifier.rubric_file)).decode("utf-8-sig", errors="replace")
+
+    def inside(self, relative: str) -> Path:
+        if not (path := (self.folder / relative).resolve()).is_relative_to(self.folder):
+            raise ConfigError(f"{self.folder / relative} leads out of the corpus.", "Put the files themselves there.")
+        return path
+
+    def splits(self) -> Splits | None:
+        if not (path := self.folder / "splits.json").exists():
+            return None
+        splits = validate(Splits, parse_yaml(read_file(path), str(path)), str(path))
+        self.only([*splits.train, *splits.held_out, *splits.pool])
+        if both := sorted(set(splits.train) & set(splits.held_out)):
+            raise ConfigError(f"{path} lists {both[0]!r} under both train and heldOut.", "Keep it in one.")
+        return splits
+
+    def _sha(self, case: Case) -> str:
+        folder = self.inside(case.repo_fixture) if case.repo_fixture else None
+        files = {path: _content_sha(folder / path) for path in files_in(folder)} if folder else {}
+        judges = [one for one in (*case.verifiers, *case.hidden_checks) if isinstance(one, JudgeVerifier)]
+        described = case.model_dump(mode="json", exclude={"provenance", "solution"}, exclude_defaults=True)
+        return digest([described, files, [self.rubric(judge).split() for judge in judges]])
+
+
+def corpus_file(folder: Path) -> Path | None:
+    found = [folder / name for name in FILE_NAMES if (folder / name).is_file()]
+    if len(found) > 1:
+        raise ConfigError(f"{folder} holds both corpus.json and corpus.yaml.", "Keep one.")
+    return found[0] if found else None
+
+
+def default_folder(root: Path) -> Path:
+    return next((root / place for place in _PLACES if corpus_file(root / place)), root / HOME)
+
+
+def load_corpus(root: Path, named: str | None = None) -> Corpus:
+    """`named` is `starter`, or a folder or its corpus file, absolute or relative to `root`."""
+    path = Path(__file__).with_name(STARTER) if named == STARTER else root / named if named else default_folder(root)
+    file = path if path.is_file() else corpus_file(path)
+    if file is None:
+        raise ConfigError(
+            f"There is no corpus.json in {path}.",
+            "Make one with `maf goldens mine`, or name a corpus: `starter` is the one that maf brings.",
+        )
+    entries = _entries(file)
+    if not isinstance(entries, list) or not entries:
+        raise ConfigError(f"{file} holds no list of cases.", "Add at least one.")
+    cases = [validate(Case, entry, f"{file}, case {number}") for number, entry in enumerate(entries, 1)]
+    if repeated := [id for id, count in Counter(case.id for case in cases).items() if count > 1]:
+        raise ConfigError(f"{file} has two cases with the id {repeated[0]!r}.", "Rename one.")
+    name = STARTER if named == STARTER else str(file.relative_to(root) if file.is_relative_to(root) else file)
+    return Corpus(file.parent.resolve(), tuple(sorted(cases, key=lambda case: case.id)), name)
+
+
+def _entries(file: Path) -> object:
+    """A large corpus is JSON, and may pass the limits on a file that people write."""
+    if file.suffix != ".json":
+        return parse_yaml(read_file(file), str(file))
+    if file.stat().st_size > MAX_JSON_BYTES:
+        raise ConfigError(f"{file} is larger than {MAX_JSON_BYTES:,} bytes.", "Move its files into fixture folders.")
+    try:
+        return json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{file} is not valid JSON: {error}.", "Correct it.") from error
+
+
+def _content_sha(path: Path) -> str:
+    return os.readlink(path) if path.is_symlink() else sha256(path.read_bytes())

@@ -1,0 +1,120 @@
+"""One attempt at a golden: real runs of the engine in a folder of their own, with fresh memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from maf_ci.config.project import Project
+from maf_ci.core.chat import Message, ModelRequest, Usage
+from maf_ci.core.errors import BackendError, ConfigError, MafError
+from maf_ci.core.events import ModelReplied
+from maf_ci.core.ids import digest
+from maf_ci.engine.budget import DEFAULT_MAX_COST_USD
+from maf_ci.engine.bundle import prompt
+from maf_ci.engine.finish import INTERRUPTED
+from maf_ci.engine.quoting import objects_with, quoted
+from maf_ci.engine.run import execute
+from maf_ci.goldens.bench import Bench
+from maf_ci.goldens.fixtures import Fixture
+from maf_ci.goldens.recording import Player, Take
+from maf_ci.goldens.spending import CapReached
+from maf_ci.goldens.verifiers import Check, GoldenRun, tidied
+
+JUDGE = "judge"
+
+
+class Trial:
+    """Raises MafError for whatever is no verdict on the model's work, such as an outage."""
+
+    def __init__(self, bench: Bench, golden: str, attempt: int, folder: Path) -> None:
+        self.bench, self.folder = bench, folder
+        self.runs: list[GoldenRun] = []
+        self.checks: list[Check] = []
+        self.takes: list[Take] = []
+        self._golden, self._attempt = golden, attempt
+        self._replies: list[ModelReplied] = []
+        self._places = 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.total(reply.turn.usage for reply in self._replies)
+
+    def place(self) -> Path:
+        """A new folder. Its name shows in prompts, so it is always the same."""
+        self._places += 1
+        return self.folder / str(self._places) / "repo"
+
+    def run(self, fixture: Fixture, *, hidden: Sequence[Path] = (), **asked: Any) -> GoldenRun:
+        """`asked` are the command, the instruction and the role."""
+        bench = self.bench
+        project = bench.project_for(fixture)
+        input_sha = digest([fixture.tree, {key: value for key, value in asked.items() if value}])
+        player = self._player(project.harness.sha, input_sha)
+        limited, by_cap = (project, False) if player else self._within_cap(project)
+        request = replace(
+            bench.request,
+            **asked,
+            directory=fixture.root,
+            start=fixture.commit,
+            project=limited,
+            worktree=True,
+            state_dir=self.place().with_name("state"),
+            hidden_paths=bench.hidden_from(fixture, *hidden),
+            backend=player,
+        )
+        result = execute(request)
+        run = GoldenRun(**vars(result), _request=request, _judge=self._judge, _checked=self._checked)
+        self.runs.append(run)
+        replies = run.record.all(ModelReplied)
+        bench.spending.charge(0 if player else sum(reply.turn.usage.cost_usd or 0 for reply in replies))
+        self._keep(replies, project.harness.sha, input_sha)
+        if run.exit_status == INTERRUPTED:
+            raise KeyboardInterrupt
+        if by_cap and "budget.maxCostUsd (" in run.reason:
+            raise CapReached(bench.spending.limit or 0)
+        if player:
+            player.finish(cut_short=run.outcome == "error")
+        if run.outcome == "error":
+            raise (ConfigError if run.exit_status == 2 else MafError)(run.reason)
+        return run
+
+    def _within_cap(self, project: Project) -> tuple[Project, bool]:
+        """The run's budget, lowered to what the cap leaves, and whether that is the tighter of the two."""
+        spending, budget = self.bench.spending, project.settings.budget
+        if (left := spending.left()) is None or not spending.strict:
+            return project, False
+        own = budget.max_cost_usd or DEFAULT_MAX_COST_USD
+        lowered = budget.model_copy(update={"max_cost_usd": min(own, left)})
+        return replace(project, settings=project.settings.model_copy(update={"budget": lowered})), left < own
+
+    def _judge(self, rubric: str, work: str) -> Check:
+        message = Message(role="user", text=f"{quoted('The rubric', rubric)}\n\n{work}")
+        asked = sum(reply.role == JUDGE for reply in self._replies)
+        request = ModelRequest(JUDGE, prompt("judge"), (message,), max_output_tokens=2048, step=JUDGE, ordinal=asked)
+        input_sha = digest(rubric.split())
+        if player := self._player("", input_sha):
+            reply = ModelReplied(step=JUDGE, role=JUDGE, backend=player.info, turn=player.complete(request))
+        else:
+            reply = self.bench.ask(request, self.bench.judge)
+        self._keep([reply], "", input_sha)
+        verdicts = objects_with("passed", reply.turn.text)
+        if not verdicts or not all(isinstance(verdict["passed"], bool) for verdict in verdicts):
+            raise BackendError("The judge's answer could not be read.", "Run again, or name a stronger judge.")
+        # All count, so that a verdict echoed from the work cannot outvote the judge's own.
+        passed = all(verdict["passed"] for verdict in verdicts)
+        return Check(kind="llm-judge", passed=passed, detail=str(verdicts[-1].get("reason", "")))
+
+    def _checked(self, check: Check) -> Check:
+        self.checks.append(tidied(check, self.bench.redactor.text) if check.detail else check)
+        return self.checks[-1]
+
+    def _player(self, harness_sha: str, input_sha: str) -> Player | None:
+        if not (self.bench.recordings and self.bench.replaying):
+            return None
+        return self.bench.recordings.player(self._golden, self._attempt, len(self.takes) + 1, harness_sha, input_sha)
+
+    def _keep(self, replies: list[ModelReplied], harness_sha: str, input_sha: str) -> None:
+        self._replies += replies
+        if self.bench.recordings:
+            self.takes.append(Take.of(replies, harness_sha, input_sha))
