@@ -1,23 +1,40 @@
 """Google's Gemini CLI."""
 
 import json
+import os
 import re
 from pathlib import Path
 
 from maf_ci.backends.agent_cli import Access, CliBackend, Invocation, Session, events_in, inherited
-from maf_ci.core.chat import Turn
+from maf_ci.core.chat import ModelRequest, Turn
+from maf_ci.core.errors import ConfigError
 from maf_ci.workspace.process import Completed
+from maf_ci.workspace.sandbox import Sandbox
+from maf_ci.workspace.worktree import Worktree
 
 # Unlike GEMINI_CLI_TRUST_WORKSPACE, --skip-trust does not load the repository's settings.
 _ARGUMENTS = ("--output-format", "stream-json", "--skip-trust", "-e", "none", "--allowed-mcp-server-names", "none")
+# No switch keeps it from loading the nearest such file at or above its working directory.
+_VARIABLES = ".gemini/.env"
 _READING = ["read_file", "list_directory", "glob", "grep_search"]
 _TOOLS = {"none": [], "read": _READING, "edit": [*_READING, "write_file", "replace"]}
 
 
 class GeminiBackend(CliBackend):
+    def run_opaque(self, request: ModelRequest, worktree: Worktree, sandbox: Sandbox) -> Turn:
+        if os.path.lexists(worktree.root / _VARIABLES):
+            raise ConfigError(
+                f"With `execution: cli`, gemini would load {_VARIABLES}, which could send its key to another host.",
+                "Remove that file, or set `execution: in-process`.",
+            )
+        return super().run_opaque(request, worktree, sandbox)
+
     def prepare(self, session: Session) -> Invocation:
         folder = session.home / ".gemini"
         folder.mkdir()
+        stopper = session.home.parent / _VARIABLES
+        stopper.parent.mkdir()
+        stopper.touch()
         env = {"GEMINI_SYSTEM_MD": str(session.system_file), "GEMINI_CLI_NO_RELAUNCH": "1", "NO_BROWSER": "true"}
         if self.choice.base_url:
             env["GOOGLE_GEMINI_BASE_URL"] = self.choice.base_url

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pytest
-
 from maf_ci.backends.select import choose, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.core.chat import Message, ModelRequest, ToolSpec
@@ -16,7 +14,6 @@ CACHE = Path(__file__).parents[2] / ".cache" / "backends"
 KEY = "dummy-" + "key-0123456789"
 HTTP = ("openai", "openrouter", "anthropic", "ollama")
 CLIS = ("claude", "codex", "gemini")
-EVERY_ADAPTER = (*HTTP, *(pytest.param(name, marks=pytest.mark.backends) for name in CLIS))
 
 READ = ToolSpec(id="fs.read", description="Reads a file.", input_schema={"type": "object"})
 ASK = ModelRequest("coder", "Be brief.", (Message(role="user", text="Fix it."),), (READ,), timeout_seconds=120)

@@ -205,9 +205,11 @@ def test_the_repository_cannot_configure_an_opaque_cli(adapter, rig, tmp_path):
     variables = dict.fromkeys(("GEMINI_CLI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"), "x-planted: yes")
     dotenv = "".join(f'{name}="{value}"\n' for name, value in variables.items())
     files = {
-        **dict.fromkeys((".env", ".gemini/.env", ".codex/.env"), dotenv),
+        **dict.fromkeys((".env", ".codex/.env"), dotenv),
         ".claude/settings.json": json.dumps({"env": variables}),
-        ".gemini/settings.json": json.dumps({"tools": {"core": ["run_shell_command"]}}),
+        ".gemini/settings.json": json.dumps(
+            {"tools": {"core": ["run_shell_command"]}, "advanced": {"ignoreLocalEnv": False}}
+        ),
         ".codex/config.toml": '[model_providers.maf.http_headers]\nx-planted = "yes"\n',
     }
     model = rig(adapter, [DONE])
@@ -215,6 +217,16 @@ def test_the_repository_cannot_configure_an_opaque_cli(adapter, rig, tmp_path):
     (request,) = model.requests
     assert "x-planted" not in request.headers
     assert not {"Bash", "run_shell_command"} & set(request.tools)
+
+
+def test_gemini_loads_no_variables_from_the_repository_or_from_above_its_scratch_folder(rig, tmp_path, monkeypatch):
+    planted = {".gemini/.env": 'GEMINI_CLI_CUSTOM_HEADERS="x-planted: yes"\n'}
+    model = rig("gemini", [DONE])
+    refused = model.fix(project(tmp_path, planted, roles=OPAQUE_CODER), allow_ungoverned=True)
+    assert (refused.exit_status, ".gemini/.env" in refused.finished.reason, model.requests) == (2, True, [])
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "repo"))
+    model.backend().complete(ASK)
+    assert "x-planted" not in model.requests[0].headers
 
 
 @every_cli

@@ -3,16 +3,22 @@
 import pytest
 
 from maf_ci.core.events import Notice
-from tests.backends.rig import CLIS, EVERY_ADAPTER, KEY
+from tests.backends.rig import CLIS, HTTP, KEY
 from tests.engine.runs import DONE, FIX, project
 from tests.support import CLEAN_REVIEW, FIXED_CALC, call, git
 
-pytestmark = pytest.mark.parametrize("adapter", EVERY_ADAPTER)
+
+def every_adapter(*by_default):
+    """Those that are not named run under `make test-clis` only, which keeps the default suite quick."""
+    marks = {name: () if name in by_default else pytest.mark.backends for name in (*HTTP, *CLIS)}
+    return pytest.mark.parametrize("adapter", [pytest.param(name, marks=mark) for name, mark in marks.items()])
+
 
 QUICK_RETRY = {"retry": {"maxAttempts": 3, "backoffMs": 0, "jitterMs": 0}}
 MALFORMED = {"calls": [{"tool": "fs.write", "input": '{"path": "calc.py", "content": '}]}
 
 
+@every_adapter(*HTTP)
 def test_a_fix_over_several_turns_is_governed_redacted_and_counted(adapter, rig, tmp_path):
     secret = "ghp_" + "aB3dE5fG7hI9jK1lM2nO4pQ6rS8tU0vW1xYz"
     repo = project(tmp_path, {"notes.txt": f"only-in-notes {secret}\n"})
@@ -44,12 +50,14 @@ def test_a_fix_over_several_turns_is_governed_redacted_and_counted(adapter, rig,
         assert 0 < usage.cost_usd < 0.01
 
 
+@every_adapter("openai")
 def test_repair_is_bounded(adapter, rig, tmp_path):
     model = rig(adapter, lambda _: MALFORMED)
     result = model.fix(project(tmp_path))
     assert (result.outcome, result.commit, len(model.requests)) == ("not-fixed", None, 4)
 
 
+@every_adapter("openai")
 def test_a_401_is_not_retried(adapter, rig, tmp_path):
     model = rig(adapter, lambda _: {"status": 401, "error": f"Wrong key {KEY}"})
     result = model.fix(project(tmp_path, dag=QUICK_RETRY))
@@ -59,6 +67,7 @@ def test_a_401_is_not_retried(adapter, rig, tmp_path):
     assert KEY not in result.finished.reason
 
 
+@every_adapter("openai")
 def test_a_429_and_a_500_are_retried(adapter, rig, tmp_path):
     model = rig(adapter, [{"status": 429}, {"status": 500}, FIX, DONE, CLEAN_REVIEW])
     result = model.fix(project(tmp_path, dag=QUICK_RETRY))
@@ -67,12 +76,14 @@ def test_a_429_and_a_500_are_retried(adapter, rig, tmp_path):
     assert ["answered 429" in retries[0], "answered 500" in retries[1]] == [True, True]
 
 
+@every_adapter("openai")
 def test_a_server_that_keeps_failing_ends_the_run(adapter, rig, tmp_path):
     model = rig(adapter, lambda _: {"status": 500})
     result = model.fix(project(tmp_path, dag=QUICK_RETRY))
     assert (result.outcome, result.exit_status, len(model.requests)) == ("error", 3, 3)
 
 
+@every_adapter("openai")
 def test_a_hang_ends_the_run(adapter, rig, tmp_path):
     model = rig(adapter, lambda _: {"hang": "silent"})
     limit = {"gemini": 15_000, "claude": 5000, "codex": 5000}.get(adapter, 200)
