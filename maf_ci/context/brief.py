@@ -47,7 +47,7 @@ def build_brief(
     """With a suite and failing tests this may run them, so no one else may be writing to the tree."""
     failing = [result for result in failing if not result.passed]
     anchors = _places(failing, findings)
-    code = Codebase(worktree.root, worktree.files(), _bar(readable, read_trusted, settings), anchors)
+    code = Codebase(worktree.root, worktree.files(), bar(readable, read_trusted, settings), anchors)
     changes = []
     if base:
         tree = worktree.snapshot(())
@@ -97,7 +97,7 @@ def compose(
     return Brief(text, sha256(text.encode(errors="replace")), compiled.included, compiled.excluded)
 
 
-def _bar(
+def bar(
     readable: Callable[[str], bool], read_trusted: Callable[[str], bytes | None], settings: ContextSettings
 ) -> Callable[[str], str]:
     listed = [(read_trusted(name) or b"").decode("utf-8-sig", errors="replace") for name in _IGNORE_FILES]

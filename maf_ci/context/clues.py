@@ -22,6 +22,11 @@ _MAX_TEXT = 20_000
 _NAME = re.compile(r"[A-Za-z_]\w+")
 _PLACE = re.compile(r"""([\w@./-]{1,300})(?::|\(|", line )?(\d{0,7})""")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_PROSE = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?:#|//) .*|^\[docstring .*""", re.MULTILINE)
+_CODE_WORD = re.compile(r"`[^`\n]{1,200}`|\b(?=\w{0,80}(?:_|[a-z][A-Z]|\(|\.\w))[\w.]+")
+_LACKING = re.compile(
+    r"(?:module|type object) '([\w.]+)' has no attr|'(\w+)' object has no attr|cannot import name '\w+' from '([\w.]+)'"
+)
 _UNTELLING = frozenset({*keyword.kwlist, "self", "cls", "this", "const", "let", "var", "function"})
 
 
@@ -76,6 +81,22 @@ def mentioned(code: Codebase, text: str) -> Weights:
     return weights
 
 
+def lacking(code: Codebase, text: str) -> Weights:
+    """Where a missing name would go: the head and the end of the module or class that lacks it."""
+    weights: Weights = {}
+    for owner in list(dict.fromkeys(map("".join, _LACKING.findall(text))))[:_MAX_FRAMES]:
+        stem = "/" + owner.replace(".", "/")
+        modules = [path for path in code.indexed if f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py"))]
+        groups = [code.blocks(path) for path in modules[:1]] or [
+            [block for block in code.blocks(head.path) if f"{block.name}.".startswith(f"{head.name}.")]
+            for head in code.definitions(owner)[:1]
+        ]
+        for blocks in filter(None, groups):
+            heads = [b for b in blocks if b.kind == "imports" or {"__all__", "__init__"} & set(b.defines)][:3]
+            weights |= dict.fromkeys(blocks, 1 / len(blocks)) | dict.fromkeys([*heads, *blocks[-1:]], 0.5)
+    return weights
+
+
 def coverage(code: Codebase, spectrum: Spectrum, sharpness: float) -> Weights:
     """Sums over lines, since a longer block has more room for the fault."""
     files: dict[str, dict[int, float]] = defaultdict(dict)
@@ -101,9 +122,9 @@ def named_in(code: Codebase, text: str, near: str = "") -> Weights:
     names = [name for name in dict.fromkeys(_NAME.findall(text[:_MAX_TEXT])) if name not in _UNTELLING]
     for name in names[:_MAX_NAMES]:
         blocks = code.definitions(name, near)
-        owners = len({(block.path, block.name) for block in blocks})
+        pieces = Counter((block.path, block.name) for block in blocks)
         for block in blocks:
-            weights[block] += 1 / owners
+            weights[block] += 1 / len(pieces) / math.sqrt(pieces[block.path, block.name])
     return weights
 
 
@@ -111,7 +132,8 @@ def used_by(code: Codebase, users: Weights) -> Weights:
     """Passes each block's weight on to the definitions that it uses."""
     weights: Weights = defaultdict(float)
     for user in heaviest(users, _MAX_EXPANDED):
-        for block, weight in named_in(code, code.text(user), user.path).items():
+        text = "" if user.kind == "imports" else _PROSE.sub("", code.text(user)[:_MAX_TEXT])
+        for block, weight in named_in(code, text, user.path).items():
             if block != user:
                 weights[block] += users[user] * min(weight, 1)
     return weights
@@ -131,6 +153,11 @@ def similar(code: Codebase, blocks: Sequence[Block], text: str) -> Weights:
     }
     best = max(scores.values(), default=0)
     return {block: score / best for block, score in scores.items() if score}
+
+
+def code_words(prose: str) -> str:
+    """The words that are written like code. An everyday word may name a function by chance."""
+    return " ".join(_CODE_WORD.findall(prose[:_MAX_TEXT]))
 
 
 def words(text: str) -> set[str]:

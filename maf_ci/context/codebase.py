@@ -114,9 +114,5 @@ class Codebase:
         """A name that the file `near` defines means that definition. Other tests' helpers are never meant."""
         own = [block for block in self.blocks(near) if name in block.defines]
         paths = [path for path in self._defining_files.get(name, ()) if not is_test(path) or "conftest" in path]
-        return own or [
-            block
-            for path in self.affordable(paths[:_MAX_DEFINING_FILES])
-            for block in self.blocks(path)
-            if name in block.defines
-        ]
+        blocks = own or (block for path in self.affordable(paths[:_MAX_DEFINING_FILES]) for block in self.blocks(path))
+        return [block for block in blocks if name in block.defines]

@@ -29,6 +29,8 @@ class Source:
     """Shown in place of a text that does not fit."""
     read_at: float | None = None
     """When the text was read from its store, in seconds since the epoch. None means just now."""
+    located: bool = False
+    """Its place is part of what it says, so the same text elsewhere is no duplicate."""
 
     def render(self) -> str:
         return f"## {self.title}\n{self.text.rstrip()}\n\n"
@@ -105,7 +107,7 @@ class Context:
                 excluded.append(_entry(source, patch, f"filtered: {patch.reason}"))
             elif source.read_at is not None and time.time() - source.read_at > RULES[source.kind].lifetime_seconds:
                 excluded.append(_entry(source, patch, "stale: it was read too long ago"))
-            elif (first := first_with.setdefault(source.text, source.id)) != source.id:
+            elif not source.located and (first := first_with.setdefault(source.text, source.id)) != source.id:
                 excluded.append(_entry(source, patch, f"duplicate: the same text as {first}"))
             else:
                 eligible.append(patch)

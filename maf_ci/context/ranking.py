@@ -1,7 +1,7 @@
 """Combines the clues into an estimate, for each block, of the chance that the fix changes it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from maf_ci.context import clues
@@ -9,12 +9,32 @@ from maf_ci.context.clues import Weights
 from maf_ci.context.codebase import Codebase, is_test
 from maf_ci.context.outline import Block
 from maf_ci.context.spectrum import Spectrum
+from maf_ci.core.chat import estimate_tokens
 from maf_ci.core.findings import Finding
 from maf_ci.core.signals import CheckResult
 
 _MAX_SUSPECTS = 150
 _MAX_SEARCHED_FILES = 12
 _MAX_PLACES = 100
+_HEADING_TOKENS = 15
+
+# Roughly the share of faults that each clue explains.
+_CHANGED = 0.7
+_COVERED = 0.6
+_LACKING = 0.4
+_IN_TRACEBACK = 0.15
+_USED = 0.1
+_DATA = 0.1
+_SIMILAR = 0.1
+_IMPORTS = 0.08
+_SHARPNESS = 2
+"""The power of the Ochiai score."""
+_SIMILAR_SHARPNESS = 3
+_SIMILAR_BOOST = 2
+_NOT_RUN = 0.2
+"""What is left of the suspicion on a function that no failing test ran."""
+_FLOOR = 0.00001
+"""The least chance, for each token, at which showing a block is cheaper than the model's asking for it."""
 
 
 @dataclass(frozen=True)
@@ -43,63 +63,80 @@ class _Tally:
             self.total[block] += weight * factor
             self._reasons[block][reason] = self._reasons[block].get(reason, 0) + weight * factor
 
-    def share(self, reason: str, weights: Weights, amount: float) -> None:
+    def share(self, reason: str, weights: Weights, amount: float, run: Collection[Block] = ()) -> None:
+        """Divides `amount` among the blocks. Given those that were `run`, other functions keep only a part."""
         if total := sum(weights.values()):
-            self.add(reason, weights, amount / total)
+            idle = {b: weight * _NOT_RUN for b, weight in weights.items() if run and b.kind == "code" and b not in run}
+            self.add(reason, weights | idle, amount / total)
 
-    def suspects(self) -> list[Suspect]:
-        return [
-            Suspect(block, min(1, self.total[block]), max(self._reasons[block], key=self._reasons[block].__getitem__))
-            for block in clues.heaviest(self.total, _MAX_SUSPECTS)
-        ]
+    def suspect(self, block: Block) -> Suspect:
+        reasons = self._reasons[block]
+        return Suspect(block, min(1, self.total[block]), max(reasons, key=reasons.__getitem__))
 
 
 def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> list[Suspect]:
-    """The most suspect first. `everything` adds the source files that no clue points to."""
+    """The blocks worth showing, the most suspect first. `everything` adds all source that no clue points to."""
     failures = clues.sample([failure for result in evidence.failing for failure in result.failures])
-    tests = clues.failing_tests(code, failures)
+    tests = clues.failing_tests(code, [failure for failure in failures if failure.kind == "test"])
     unplaced = [result.output for result in evidence.failing if not any(f.file or f.frames for f in result.failures)]
-    said = "\n".join([evidence.task, *(f"{f.test_id.partition('::')[2]} {f.message[:300]}" for f in failures)])
-    tally = _Tally()
-
-    named = clues.mentioned(code, "\n".join([*unplaced, evidence.task]))
-    tally.add("named in the task or the output", named, 0.5)
-    tally.add("in the traceback", clues.tracebacks(code, failures), 0.15)
-    tally.share("changed by the pull request", clues.changed(code, evidence.changed), 0.7)
-    covered = clues.coverage(code, evidence.spectrum, 2)
-    tally.share("run by the failing tests more than by the passing ones", covered, 0.6)
-
     places = [(failure.file, failure.line) for failure in failures if failure.kind != "test"]
     places += [(finding.file, finding.line) for finding in evidence.findings[:_MAX_PLACES]]
     reported = dict.fromkeys(clues.at_places(code, places), 1.0)
-    reached = {**named, **reported, **dict.fromkeys(tests, 1.0)}
-    amount = 0.1 if covered else 0.3
-    tally.share("named in the task or the failure", clues.named_in(code, said), amount / 2)
-    for _ in range(3):
-        reached = clues.used_by(code, reached)
-        tally.share("used by the failing code", reached, amount)
-        amount /= 2
-    if covered:
-        data = {block: weight for block, weight in clues.used_by(code, covered).items() if block.kind == "data"}
-        tally.share("data that suspect code uses", data, 0.1)
+    named = clues.mentioned(code, "\n".join([*unplaced, evidence.task]))
+    task = clues.code_words(evidence.task) if evidence.failing or evidence.findings else evidence.task
+    said = "\n".join([task, *(f"{f.test_id.partition('::')[2]} {f.message[:300]}" for f in failures)])
 
-    files = _by_file(tally.total)
-    searched = [*files, *(path for path in code.indexed if path not in files and not is_test(path))]
-    blocks = [block for path in code.affordable(searched[:_MAX_SEARCHED_FILES]) for block in code.blocks(path)]
-    similar = clues.similar(code, blocks, "\n".join([said, *map(code.text, tests[:5])]))
-    tally.add(
-        "shares words with the failure", {b: tally.total[b] * s for b, s in similar.items() if b in tally.total}, 2
-    )
-    tally.share("shares words with the failure", {block: score**3 for block, score in similar.items()}, 0.1)
+    tally = _Tally()
+    tally.add("named in the task or the output", named, 0.5)
+    tally.add("in the traceback", clues.tracebacks(code, failures), _IN_TRACEBACK)
+    tally.share("it lacks a name that is asked for", clues.lacking(code, said), _LACKING)
+    tally.share("changed by the pull request", clues.changed(code, evidence.changed), _CHANGED)
+    covered = clues.coverage(code, evidence.spectrum, _SHARPNESS)
+    tally.share("run by the failing tests more than by the passing ones", covered, _COVERED)
+    # A linter or a scanner has said where the fault is, which leaves little to guess.
+    doubt = 0.1 if reported and not unplaced and all(failure.kind != "test" for failure in failures) else 1
+    _follow_names(code, tally, {**named, **reported, **dict.fromkeys(tests, 1.0)}, said, covered, doubt)
+    _match_words(code, tally, "\n".join([said, *map(code.text, tests[:5])]), covered, doubt)
 
-    for path, weight in list(files.items())[:3]:
-        tally.add("imports of a suspect file", {b: weight for b in code.blocks(path) if b.kind == "imports"}, 0.08)
     tally.add("a check or a finding points here", reported, 0.8)
+    for path, weight in list(_by_file(tally.total).items())[:3]:
+        tally.add("imports of a suspect file", {b: weight for b in code.blocks(path) if b.kind == "imports"}, _IMPORTS)
     tally.add("the failing test", {block: 1 / place**3 for place, block in enumerate(tests, 1)}, 0.3)
     if everything:
         sources = [path for path in code.indexed if not is_test(path)]
-        tally.add("the project is small", {block: 1 for path in sources for block in code.blocks(path)}, 0.001)
-    return tally.suspects()
+        tally.add("the project is small", {b: _worth(code, b) for path in sources for b in code.blocks(path)}, doubt)
+    likeliest = clues.heaviest(tally.total, _MAX_SUSPECTS)
+    return [tally.suspect(block) for block in likeliest if tally.total[block] >= _worth(code, block)]
+
+
+def _follow_names(code: Codebase, tally: _Tally, reached: Weights, said: str, covered: Weights, doubt: float) -> None:
+    amount = doubt * _USED * (1 if covered else 3)
+    tally.share("named in the task or the failure", clues.named_in(code, said), amount / 2, covered)
+    for _ in range(1 if covered else 3):
+        reached = clues.used_by(code, reached)
+        tally.share("used by the failing code", reached, amount, covered)
+        amount /= 2
+    # Tables, patterns and constants run on import, so coverage never points at them.
+    reached, amount = covered, _DATA
+    for _ in range(2):
+        reached = {block: weight for block, weight in clues.used_by(code, reached).items() if block.kind == "data"}
+        tally.share("data that suspect code uses", reached, amount)
+        amount /= 4
+
+
+def _match_words(code: Codebase, tally: _Tally, text: str, covered: Weights, doubt: float) -> None:
+    files = _by_file(tally.total)
+    searched = [*files, *(path for path in code.indexed if path not in files and not is_test(path))]
+    blocks = [block for path in code.affordable(searched[:_MAX_SEARCHED_FILES]) for block in code.blocks(path)]
+    similar = clues.similar(code, blocks, text)
+    for block in similar.keys() & tally.total.keys():
+        tally.total[block] *= 1 + _SIMILAR_BOOST * similar[block]
+    alike = {block: score**_SIMILAR_SHARPNESS for block, score in similar.items()}
+    tally.share("shares words with the failure", alike, doubt * _SIMILAR, covered)
+
+
+def _worth(code: Codebase, block: Block) -> float:
+    return _FLOOR * (estimate_tokens(code.text(block)) + _HEADING_TOKENS)
 
 
 def _by_file(weights: Weights) -> dict[str, float]:

@@ -12,7 +12,7 @@ from maf_ci.core.findings import Finding
 from maf_ci.core.signals import CheckResult
 
 _CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
-_DOCSTRINGS_SHOWN = 3
+_LEADING = 3
 _MAX_DOCSTRING_LINES = 40
 
 
@@ -43,7 +43,9 @@ def convention_sources(
 def diff_source(path: str, hunks: str, weight: float, limit: int) -> Source:
     title = f"What the pull request changed in {path}"
     text = _fenced(_beginning(hunks, limit))
-    return Source(f"diff:{path}", "resource", title, text, "part of the pull request", weight, "[not shown]")
+    return Source(
+        f"diff:{path}", "resource", title, text, "part of the pull request", weight, "[not shown]", located=True
+    )
 
 
 def listing_source(paths: Sequence[str], limit: int) -> Source:
@@ -53,16 +55,16 @@ def listing_source(paths: Sequence[str], limit: int) -> Source:
 
 
 def code_sources(code: Codebase, suspects: Sequence[Suspect]) -> list[Source]:
-    """In reading order: the file of the chief suspect first, and each file from its top."""
-    order = {path: place for place, path in enumerate(dict.fromkeys(suspect.block.path for suspect in suspects))}
+    """The likeliest first, with the parts of one function together. The first few say why they are there."""
+    order = {(each.block.path, each.block.name): place for place, each in reversed(list(enumerate(suspects)))}
     sources = []
-    for suspect in sorted(suspects, key=lambda suspect: (order[suspect.block.path], suspect.block.start)):
-        block = suspect.block
+    for suspect in sorted(suspects, key=lambda each: (order[each.block.path, each.block.name], each.block.start)):
+        block, leading = suspect.block, suspect in suspects[:_LEADING]
         first, last = block.docstring or (0, 0)
-        docstring = suspect in suspects[:_DOCSTRINGS_SHOWN] and last - first < _MAX_DOCSTRING_LINES
+        text = _fenced(code.text(block, docstring=leading and last - first < _MAX_DOCSTRING_LINES))
         place = f"{block.path}:{block.start}-{block.end}"
-        text = _fenced(code.text(block, docstring=docstring))
-        sources.append(Source(place, "resource", f"{place} {block.name}".strip(), text, suspect.reason, suspect.score))
+        title = " ".join(filter(None, (place, block.name, f"({suspect.reason})" if leading else "")))
+        sources.append(Source(place, "resource", title, text, suspect.reason, suspect.score, located=True))
     return sources
 
 

@@ -52,6 +52,7 @@ class MinedCorpus:
                 "repoFixture": f"fixtures/{id}",
                 "prompt": f"Make `{failed.command}` pass without changing any test. Failing:\n{listed}",
                 "role": "coder",
+                "command": "fix",
                 "verifiers": [
                     {"kind": "test-script", "command": "sh", "args": ["-c", failed.command], "expectExit": 0}
                 ],
