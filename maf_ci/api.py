@@ -8,6 +8,7 @@ from maf_ci.engine.processors import Processor, Step, Veto
 from maf_ci.engine.request import RunRequest, RunResult
 from maf_ci.engine.run import execute, resume
 from maf_ci.engine.seams import Agent, Extensions, Interceptor, Resolver, Task, Verdict
+from maf_ci.memory.model import Cue, Memory, MemoryStore, Recalled, VectorStore
 from maf_ci.tools.base import Skill, Tool, ToolContext, tool
 
 __all__ = [
@@ -17,15 +18,19 @@ __all__ = [
     "BackendInfo",
     "ConfigError",
     "ContractViolation",
+    "Cue",
     "Extensions",
     "Finding",
     "Interceptor",
     "MafError",
+    "Memory",
+    "MemoryStore",
     "Message",
     "ModelRequest",
     "Plan",
     "PlanNode",
     "Processor",
+    "Recalled",
     "Resolver",
     "RunRequest",
     "RunResult",
@@ -40,6 +45,7 @@ __all__ = [
     "TransportError",
     "Turn",
     "Usage",
+    "VectorStore",
     "Verdict",
     "Veto",
     "execute",

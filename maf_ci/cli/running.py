@@ -35,7 +35,9 @@ def attend(start: Callable[["RunRequest"], "RunResult"], as_json: bool, **fields
     from maf_ci.engine.request import RunRequest
 
     at_terminal = sys.stdin.isatty() and sys.stderr.isatty() and not os.environ.get("MAF_HEADLESS")
-    result = start(RunRequest(**fields, subscribers=[show_progress], ask=_ask if at_terminal else None))
+    result = start(
+        RunRequest(**fields, update_graph=True, subscribers=[show_progress], ask=_ask if at_terminal else None)
+    )
     show_summary(result, fields["directory"], err=as_json or result.outcome == "error")
     if as_json:
         plan = result.record.plan

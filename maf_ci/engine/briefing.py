@@ -9,6 +9,7 @@ from maf_ci.core.findings import Finding
 from maf_ci.engine.attempt import NodeState
 from maf_ci.engine.proof import Proof, listed
 from maf_ci.engine.quoting import quoted
+from maf_ci.engine.remembering import sources_for
 
 _INPUT_CHARACTERS = 8000
 _DIFF_CHARACTERS = 24_000
@@ -41,7 +42,7 @@ def first_message(state: NodeState, proof: Proof, findings: tuple[Finding, ...])
             base=run.started.base,
             readable=lambda path: run.policy.readable(role, path),
             read_trusted=run.project.read,
-            extra=_background(state),
+            extra=[*_background(state), *sources_for(run, state.role, node, proof.failing, findings)],
             settings=run.settings.context,
         )
         return ContextCompiled(

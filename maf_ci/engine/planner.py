@@ -16,6 +16,7 @@ from maf_ci.core.plan import Plan, PlanNode
 from maf_ci.core.signals import CheckResult
 from maf_ci.engine.bundle import prompt
 from maf_ci.engine.quoting import objects_with, quoted
+from maf_ci.engine.remembering import for_planner
 from maf_ci.engine.state import Run
 
 MAX_NODES = 50
@@ -133,4 +134,4 @@ def _question(run: Run, failing: Sequence[CheckResult]) -> str:
         parts.append(quoted("Failing checks, which must pass too", describe(failing, 3000)))
     if run.request.background:
         parts.append(quoted("Background", clip(run.request.background, 3000)))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, [*parts, for_planner(run, failing)]))

@@ -7,6 +7,7 @@ from typing import Any
 from maf_ci.core.errors import ConfigError
 from maf_ci.engine.processors import check_processor
 from maf_ci.engine.seams import Extensions, Interceptor, Resolver
+from maf_ci.memory.model import MemoryStore, VectorStore
 
 
 def with_plugins(given: Extensions) -> Extensions:
@@ -31,6 +32,13 @@ def with_plugins(given: Extensions) -> Extensions:
             _instance(one, source, Interceptor, "before and after") for source, one in gather("interceptors")
         ],
         processors=[check_processor(one, source) for source, one in gather("processors")],
+        memory_stores=[
+            _instance(one, source, MemoryStore, "remember and search") for source, one in gather("memory_stores")
+        ],
+        vector_stores=[
+            _instance(one, source, VectorStore, "stored, add, remove and nearest")
+            for source, one in gather("vector_stores")
+        ],
     )
 
 

@@ -8,9 +8,13 @@ _MAX_CANDIDATES = 200
 
 
 def quoted(title: str, text: str) -> str:
+    return f"## {title}\n{fenced(text)}"
+
+
+def fenced(text: str) -> str:
     """The fence is longer than any inside, so the text cannot close it."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text) or [""]))
-    return f"## {title}\n{fence}\n{text.rstrip()}\n{fence}"
+    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def objects_with(key: str, reply: str) -> list[dict[str, Any]]:

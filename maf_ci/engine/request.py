@@ -52,6 +52,8 @@ class RunRequest:
     """Settings, harness and policy that are loaded already, in place of the repository's."""
     state_dir: Path | None = None
     """Where the run's files and memory go, in place of the repository's `.maf`."""
+    update_graph: bool = False
+    """Writes the memory graph as the run ends. Otherwise it catches up when it is next read."""
     require_sandbox: bool = False
     """Applies unless the config sets `sandbox.required`."""
     origin: Origin = field(default_factory=Origin)

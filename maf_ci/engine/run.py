@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from maf_ci import __version__
 from maf_ci.attest.keys import Signer, load_signer, user_key_dir
@@ -23,11 +24,14 @@ from maf_ci.engine.log import EventLog
 from maf_ci.engine.models import Models
 from maf_ci.engine.planner import validated
 from maf_ci.engine.plugins import with_plugins
+from maf_ci.engine.remembering import graph_writer, remember
 from maf_ci.engine.request import RunRequest, RunResult
 from maf_ci.engine.resumption import check_same_rules, options_of, resumed_request
 from maf_ci.engine.review import ReviewFailed
 from maf_ci.engine.state import Run
 from maf_ci.engine.stops import stop_signals
+from maf_ci.memory.archive import Archive
+from maf_ci.memory.policy_memory import GraphPolicyMemory
 from maf_ci.policy.rules import Policy
 from maf_ci.security.redaction import Redactor
 from maf_ci.tools.registry import tools_of
@@ -92,6 +96,8 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
     with (
         EventLog(store.events(run_id), _redactor(request), request.subscribers) as log,
         Worktree.create(repo, parent, run_id, in_place=in_place) as worktree,
+        GraphPolicyMemory(Archive(store, partial(_warn, log)), run_id, log.events) as memory,
+        graph_writer(request.update_graph and settings.memory.enabled) as graph,
     ):
         sandbox = Sandbox.create(worktree, settings.sandbox, required=required, hidden=hidden)
         suite = CheckSuite(worktree, sandbox, settings)
@@ -99,7 +105,7 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
             raise ConfigError(
                 "There are no checks to run, and none was detected.", "List them under `checks` in .maf/config.yaml."
             )
-        policy = Policy(project, run_id=run_id, generators=suite.generators)
+        policy = Policy(project, memory if settings.memory.enabled else None, run_id, suite.generators)
         if suite.secrets:
             log.redactor = _redactor(request, suite.secrets)
         pipeline = pipeline_for(project.harness, {kind.name: kind for kind in extensions.processors}, log.redactor)
@@ -153,6 +159,7 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
             result = run_to_the_end(run, store, signer)
             if request.apply and result.deliverable and not in_place:
                 apply_to_checkout(repo, worktree.start_tree, result.finished.tree)
+            remember(run, result, graph)
             return result
 
 
@@ -191,6 +198,10 @@ def _signer(request: RunRequest, repo: Repo) -> Signer:
 
 def _redactor(request: RunRequest, more: Sequence[str] = ()) -> Redactor:
     return Redactor.for_environment([*request.secrets, *filter(None, [request.api_key]), *more])
+
+
+def _warn(log: EventLog, text: str) -> None:
+    log.append(Notice(text=text, level="warning"))
 
 
 def _has_branch(repo: Repo, branch: str) -> bool:

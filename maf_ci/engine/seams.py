@@ -9,6 +9,7 @@ from maf_ci.core.plan import PlanNode
 
 if TYPE_CHECKING:
     from maf_ci.engine.processors import Processor
+    from maf_ci.memory.model import MemoryStore, VectorStore
     from maf_ci.tools.base import Skill, Tool
 
 
@@ -82,3 +83,6 @@ class Extensions:
     """A processor runs when the harness lists its name."""
     tools: "Sequence[Tool | Skill]" = ()
     """A tool is offered to the roles that list its id, or that of its skill."""
+    memory_stores: "Sequence[MemoryStore]" = ()
+    vector_stores: "Sequence[VectorStore]" = ()
+    """The first takes the place of `memory.embeddings`."""

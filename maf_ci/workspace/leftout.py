@@ -9,6 +9,7 @@ RUNTIME_STATE = (
     ".maf/transcripts",
     ".maf/attestations",
     ".maf/cache",
+    ".maf/memory",
     ".maf/memory.kuzu*",
 )
 _TOOL_CACHES = (

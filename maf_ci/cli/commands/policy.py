@@ -9,18 +9,23 @@ import click
 from maf_ci.checks.detect.plan import plan_for
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.cli import options
+from maf_ci.cli.remembered import warn
 from maf_ci.config.checks import Generator
 from maf_ci.config.files import suggestion
 from maf_ci.config.project import Project, load_project
 from maf_ci.config.roles import Role
 from maf_ci.core.errors import ConfigError
+from maf_ci.core.store import Store
 from maf_ci.core.text import inert_log
 from maf_ci.core.verdicts import Decision
+from maf_ci.memory.archive import Archive
+from maf_ci.memory.policy_memory import GraphPolicyMemory
 from maf_ci.policy.rules import Policy
 from maf_ci.tools.base import Refused, Tool
 from maf_ci.tools.paths import confine
 from maf_ci.tools.registry import all_tools, tools_of
 from maf_ci.workspace.repo import Repo, split_paths
+from maf_ci.workspace.worktree import hide_state
 
 
 @click.group()
@@ -51,11 +56,14 @@ def explain(
     tools = all_tools()
     if tool.lower() not in tools:
         raise ConfigError(f"There is no tool {tool!r}.", suggestion(tool, tools))
-    rules = Policy(project, generators=_generators(project))
-    decision = _decide(project, rules, caller, tools[tool.lower()], paths)
+    if any(rule.predicate.memory_pattern or rule.predicate.min_failure_count for rule in project.policy.rules):
+        hide_state(Repo(project.root))
+    with GraphPolicyMemory(Archive(Store(project.root / ".maf"), warn)) as memory:
+        rules = Policy(project, memory if project.settings.memory.enabled else None, generators=_generators(project))
+        decision = _decide(project, rules, caller, tools[tool.lower()], paths)
     warnings = [*project.warnings, *rules.warnings]
     for warning in warnings:
-        click.echo(f"warning: {inert_log(warning)}", err=True)
+        warn(warning)
     if as_json:
         click.echo(json.dumps({**decision.as_json(), "warnings": warnings}))
     elif decision.rule_id:

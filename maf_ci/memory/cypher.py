@@ -1,0 +1,35 @@
+"""Admits only Cypher that reads the graph. Kuzu's own read-only mode still reads any local file."""
+
+import re
+
+from maf_ci.core.errors import ConfigError
+
+MAX_CHARACTERS = 20_000
+_REMEDY = "A query is one statement of MATCH, WHERE, WITH, UNWIND and RETURN."
+_PIECE = re.compile(
+    r"""(?P<literal>'(?:[^'\\]|\\[\\'"bfnrtuU])*'|"(?:[^"\\]|\\[\\'"bfnrtuU])*"|`[^`]*`)"""
+    r"|(?P<comment>//[^\r\n]*|/\*.*?\*/)"
+    r"""|(?P<unclosed>['"`]|/\*)"""
+    r"""|[^'"`/]+|/""",
+    re.DOTALL,
+)
+# Kuzu needs no space between a number and a keyword, so only a letter makes one the end of a name.
+_FORBIDDEN = re.compile(r"(?<![A-Z_])(?:LOAD|CALL|COPY|CREATE|MERGE|SET|DELETE)(?![A-Z0-9_])|;", re.I | re.ASCII)
+_READING = re.compile(r"\s*(?:MATCH|OPTIONAL|RETURN|WITH|UNWIND)\b", re.IGNORECASE)
+
+
+def reading_only(cypher: str) -> str:
+    """The query without its comments, so that Kuzu gets only what was examined."""
+    if len(cypher) > MAX_CHARACTERS:
+        raise ConfigError(f"The query is over {MAX_CHARACTERS:,} characters.", "Pass values as parameters.")
+    query = code = ""
+    for piece in _PIECE.finditer(cypher.removeprefix("\ufeff")):
+        if piece.lastgroup == "unclosed":
+            raise ConfigError("The query has an unclosed string or comment, or an unknown escape.", "Correct it.")
+        query += " " if piece.lastgroup == "comment" else piece[0]
+        code += {"comment": " ", "literal": "''"}.get(piece.lastgroup or "", piece[0])
+    if found := _FORBIDDEN.search(code.rstrip("; \t\r\n")):
+        raise ConfigError(f"A query may only read the graph, and this one holds `{found[0].upper()}`.", _REMEDY)
+    if not _READING.match(code):
+        raise ConfigError("A query may only read the graph.", _REMEDY)
+    return query.rstrip("; \t\r\n")

@@ -1,0 +1,54 @@
+"""All that memory holds under one id: a run, a merge, a golden result, an import or a note."""
+
+import json
+from datetime import UTC, datetime
+from typing import Literal
+
+from maf_ci.core.model import Model
+from maf_ci.memory.model import Memory
+
+
+class Node(Model):
+    id: str
+    """Begins with its entry's id and a slash."""
+    kind: str
+    label: str
+    properties: str = "{}"
+    created_at: str = ""
+
+    @classmethod
+    def of(cls, id: str, kind: str, label: str, at: float, /, **properties: object) -> "Node":
+        # Spelled as JSON.stringify does, since queries look for pieces of this text.
+        text = json.dumps(properties, ensure_ascii=False, separators=(",", ":"))
+        return cls(id=id, kind=kind, label=label, properties=text, created_at=iso_time(at))
+
+
+class Edge(Model):
+    source: str
+    relation: str
+    target: str
+    weight: float = 1
+    metadata: str = "{}"
+
+
+class Trials(Model):
+    adapter: str
+    model: str
+    successes: int
+    total: int
+
+
+class Entry(Model):
+    version: Literal[1] = 1
+    id: str
+    at: float
+    repository: str = ""
+    fork: bool = False
+    memories: tuple[Memory, ...] = ()
+    trials: tuple[Trials, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    edges: tuple[Edge, ...] = ()
+
+
+def iso_time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
