@@ -14,11 +14,11 @@ _TRIGGER = re.compile(
       (?<![a-z0-9])@(?=\w)                              # a mention
     | (?:\#|\bgh-|/issues/|/pull/)(?=\d)                # a reference, which a keyword would close
     | ^[^\S\n]*/(?=\w) | (?<![\w/.])/(?=maf\b)          # a slash command
-    | ^[^\S\n]*\w+-[\w-]+(?=[^\S\n]*:)                  # a trailer
     | \[(?=(?:skip|no|ci|actions)[ ](?:ci|skip|actions)\])  # stops workflows from running
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_TRAILER = re.compile(r"^[^\S\n]*\w+-[\w-]+(?=[^\S\n]*:)", re.MULTILINE)
 ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -34,6 +34,11 @@ def inert_log(text: str) -> str:
 
 def inert_prose(text: str) -> str:
     """For a commit's body: reads the same, but mentions nobody, closes nothing and holds no command or trailer."""
+    return _TRAILER.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", inert_words(text))
+
+
+def inert_words(text: str) -> str:
+    """For a comment, where `a-key: value` is no trailer, and must still work when it is pasted."""
     return _TRIGGER.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", inert_log(text))
 
 

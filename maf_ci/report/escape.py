@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from maf_ci.core.text import ZERO_WIDTH_SPACE, inert_line, inert_log, one_line
+from maf_ci.core.text import ZERO_WIDTH_SPACE, inert_line, inert_log, inert_words, one_line
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _MARKUP = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -25,7 +25,7 @@ def text(foreign: str) -> str:
 def prose(foreign: str) -> str:
     """One line, which keeps the writer's `code spans` and no other markup."""
     pieces = _CODE_SPAN.split(one_line(foreign))
-    parts = (_span(inert_line(piece)) if index % 2 else _keeping_spaces(piece) for index, piece in enumerate(pieces))
+    parts = (_span(inert_words(piece)) if index % 2 else _keeping_spaces(piece) for index, piece in enumerate(pieces))
     return "".join(parts)
 
 
