@@ -88,7 +88,7 @@ class Api:
     def is_own(self, item: Json) -> bool:
         """Whether this token's account could have written a comment. Anyone can type maf's markers."""
         author = item.get("user") or {}
-        return author.get("type") == "Bot" or (bool(author) and author.get("login") == self._login)
+        return is_bot(author) or (bool(author) and author.get("login") == self._login)
 
     @cached_property
     def _login(self) -> str:
@@ -106,6 +106,10 @@ class Api:
         said = _complaint(response)
         cause = f"GitHub refused {method} {path} ({response.status_code}): {said}."
         raise ApiError(response.status_code, cause, _remedy(response.status_code, method, path, said))
+
+
+def is_bot(account: Json) -> bool:
+    return bool(account.get("type") == "Bot" or account.get("login", "").endswith("[bot]"))
 
 
 def _json(response: requests.Response) -> Any:

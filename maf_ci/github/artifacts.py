@@ -39,6 +39,7 @@ def publish(runner: Runner, name: str, files: Mapping[str, bytes]) -> str:
             folder = runner.workspace / ".maf" / "attestations" / name
             if all(leave_file(runner, folder / file, data) for file, data in files.items()):
                 runner.output("artifact-path", runner.for_later_steps(folder))
+                runner.log(f"The record is in {runner.for_later_steps(folder)}, for a later step to upload.")
     return runner.run_url and runner.run_url + (uploaded or "#artifacts")
 
 

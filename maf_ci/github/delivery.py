@@ -50,6 +50,8 @@ def deliver(job: Job, result: RunResult, branch: str) -> Delivered:
         return _open_pull(job, result, branch, "")
     if job.pull.fork:
         return _suggest(job, result, "maf does not push to a fork. ")
+    if how == "push" and branch == job.default_branch:
+        how, why = "pr", "maf does not push to the default branch. "
     try:
         if how == "push":
             try:

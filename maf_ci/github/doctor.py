@@ -2,7 +2,6 @@
 
 import os
 
-from maf_ci.core.text import shorten
 from maf_ci.engine.doctor import diagnose
 from maf_ci.github.access import Refusal, check_code_may_run
 from maf_ci.github.job import Job
@@ -26,10 +25,11 @@ def doctor(job: Job) -> int:
     found = [each for each in diagnose(request, run_checks=True) if each.topic not in _NEEDS_SECRETS]
     sections = []
     for each in found:
-        detail = shorten(runner.redactor.text(each.detail), 10_000)
-        runner.log(f"{'✓' if each.ok else '✗'} {each.topic}: {detail}")
+        detail = each.detail
+        mark = "❌" if not each.ok else "⚠️" if each.warning else "✅"
+        runner.log(f"{mark} {each.topic}: {detail}")
         shown = f"\n\n{escape.block(detail)}" if "\n" in detail else f": {escape.prose(detail)}"
-        sections.append(f"{'✅' if each.ok else '❌'} **{escape.text(each.topic)}**{shown}")
+        sections.append(f"{mark} **{escape.text(each.topic)}**{shown}")
     healthy = all(each.ok for each in found)
     heading = "✅ This configuration works" if healthy else "❌ This configuration needs a change"
     runner.summarise("\n\n".join([f"### {heading}", *sections[:80]]))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from maf_ci.core.errors import ConfigError
-from maf_ci.github.api import Json
+from maf_ci.github.api import Json, is_bot
 from maf_ci.github.comments import MARKER
 from maf_ci.github.runner import Runner
 from maf_ci.github.slash import Command, parse_command
@@ -34,6 +34,14 @@ class Order:
 
 def read_order(runner: Runner) -> Order | None:
     """None for an event that is not meant for maf."""
+    try:
+        return _order(runner)
+    except (KeyError, TypeError, AttributeError) as error:
+        cause = f"The {runner.event_name} event lacks a field that GitHub sends ({error})."
+        raise ConfigError(cause, "Check GITHUB_EVENT_NAME and GITHUB_EVENT_PATH.") from error
+
+
+def _order(runner: Runner) -> Order | None:
     name, event = runner.event_name, runner.event
     asked = runner.input("command").lower() or "auto"
     comment = event.get("comment") if name in _COMMENT_EVENTS else None
@@ -47,7 +55,7 @@ def read_order(runner: Runner) -> Order | None:
         verb=command.verb,
         argument=command.argument,
         actor=who["login"],
-        by_bot=who.get("type") == "Bot" or who["login"].endswith("[bot]"),
+        by_bot=is_bot(who),
         pull=on_pull["number"] if on_pull else _number(runner.input("pull-request")),
         issue=None if on_pull else issue,
         comment=comment,

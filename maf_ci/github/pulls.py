@@ -24,7 +24,7 @@ class Pull:
     def read(cls, api: Api, number: int, repository: str) -> "Pull":
         pull: Json = api.get(f"/pulls/{number}")
         source = pull["head"].get("repo") or {}
-        bounds = (source.get("pushed_at"), pull.get("updated_at"))
+        bounds = (source["pushed_at"], pull.get("updated_at")) if source.get("pushed_at") else ()
         return cls(
             number=number,
             title=pull.get("title") or "",

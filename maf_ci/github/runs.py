@@ -53,6 +53,9 @@ def change(job: Job) -> int:
 def review(job: Job) -> int:
     """Runs none of the pull request's code, so it is open to forks."""
     head = job.pull.head
+    # A plug-in scanner may load code from the tree, and only on pull_request does a fork's job hold no secret.
+    if job.project.settings.gate.scanners and job.pull.fork and job.runner.event_name != "pull_request":
+        check_code_may_run(job)
     # Every push is reviewed, and a comment for each would bury the fix's own.
     if job.order.comment:
         _announce(job)

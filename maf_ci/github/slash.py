@@ -19,6 +19,8 @@ A command starts a line. In a review thread, the file, the lines and the thread 
 On an issue, `fix` and `run` open a pull request."""
 
 _COMMAND = re.compile(r" {0,3}/maf(?:[:,]?\s+(\S+)\s*|\s*\Z)", re.IGNORECASE)
+# A reply by mail quotes the whole thread below the command.
+_QUOTED = re.compile(r" {0,3}>|On .* wrote:\s*$")
 _FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
 _QUOTING_TAG = re.compile(r"<(/?)(?:pre|code|blockquote)\b[^<>]*>", re.IGNORECASE)
 _CODE_SPAN = r"(?<!`)`[^`\n]+`(?!`)"
@@ -43,7 +45,7 @@ class Command:
 
 
 def parse_command(body: str) -> Command | None:
-    """The first command that starts a line outside quotes and code. The rest of the comment is its argument."""
+    """The first command that starts a line outside quotes and code. The rest, unquoted, is its argument."""
     lines = _by_fence(visible(body))
     quoting_tags, in_quote = 0, False
     for index, (line, fenced) in enumerate(lines):
@@ -52,7 +54,7 @@ def parse_command(body: str) -> Command | None:
         if fenced:
             continue
         if not (in_quote or quoting_tags) and _COMMAND.match(line):
-            text = "\n".join(line for line, _ in lines[index:])
+            text = "\n".join(line for line, fenced in lines[index:] if fenced or not _QUOTED.match(line))
             found = _COMMAND.match(text)
             assert found is not None
             return Command((found[1] or "help").lower().rstrip(".,:;!"), text[found.end() :].strip())

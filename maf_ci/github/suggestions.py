@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from maf_ci.core.errors import MafError
 from maf_ci.core.ids import digest
 from maf_ci.core.record import RunRecord
 from maf_ci.github.comments import MARKER
@@ -17,8 +18,9 @@ _SHOWN_CHARS = 20_000
 
 
 def suggest(job: Job, record: RunRecord, heading: str) -> None:
-    """Only for a patch that holds no secret."""
-    assert record.finished is not None and not record.finished.patch_withheld
+    assert record.finished is not None
+    if record.finished.patch_withheld:
+        raise MafError("The change lies beside a secret, so maf cannot show it.", "Remove the secret, and ask again.")
     repo, head, tree = job.repo, job.pull.head, record.finished.tree
     diff, files = PullDiff(repo, record.started.base, head), record.finished.changed_files
     remarks = [remark for path in files[:_MAX_FILES] for remark in _remarks(repo, diff, tree, path)]

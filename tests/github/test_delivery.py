@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from maf_ci.core.errors import GitError
+from maf_ci.core.errors import GitError, MafError
 from maf_ci.core.events import Isolation, RunFinished, RunStarted
 from maf_ci.core.record import RunRecord
 from maf_ci.engine.request import RunResult
@@ -136,3 +136,18 @@ def test_a_shallow_checkout_is_deepened_to_the_merge_base(hub):
     Repo(hub.bare).git("fast-import", "--quiet", stdin=history)
     job = job_for(hub, hub.comment(number, "/maf fix"))
     assert job.repo.merge_base(job.base, job.pull.head) == fork_point
+
+
+def test_a_pull_request_from_the_default_branch_is_not_pushed_to(hub):
+    hub.push("release", {"old.txt": "x\n"})
+    main = hub.push("main", BROKEN)
+    job, result = changed(hub, hub.add_pull("main", base="release"))
+    assert (deliver(job, result, "main").how, hub.tip("main")) == ("pr", main)
+
+
+def test_a_withheld_patch_is_never_suggested(hub):
+    job, result = changed(hub, hub.open_pull(BROKEN), delivery="suggest")
+    result.record.events[-1] = result.finished.model_copy(update={"patch_withheld": True})
+    with pytest.raises(MafError, match="secret"):
+        deliver(job, result, "feature")
+    assert hub.reviews == []

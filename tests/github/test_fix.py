@@ -1,6 +1,8 @@
 import base64
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -160,6 +162,18 @@ def test_without_an_artifact_service_the_record_is_left_for_a_later_step(hub):
     assert (ran.ending, hub.artifacts) == ((0, "no-change"), [])
     assert {"events.jsonl", "report.html"} < set(os.listdir(ran.outputs["artifact-path"]))
     assert {path.lstat().st_uid for path in ran.workspace.rglob("*")} == {ran.workspace.stat().st_uid}
+
+
+def test_a_cancelled_job_says_so_and_keeps_its_record(github):
+    hub = github(checks=[{"name": "slow", "run": "sleep 30"}])
+    env = {**os.environ, **start(hub, hub.comment(hub.open_pull(BROKEN), "/maf fix"))}
+    with subprocess.Popen([sys.executable, "-m", "maf_ci", "action"], env=env, stdout=subprocess.PIPE) as action:
+        assert any(b"harness" in line for line in action.stdout)
+        action.terminate()
+        action.communicate()
+    assert action.returncode == 130 and len(hub.artifacts) == 1
+    [comment] = hub.bot_comments()
+    assert "⏳" not in comment and "maf resume" not in comment
 
 
 @pytest.mark.parametrize(

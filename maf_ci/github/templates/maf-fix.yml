@@ -14,7 +14,7 @@ permissions: {}
 jobs:
   maf:
     name: maf fix
-    if: contains(github.event.comment.body, '/maf')
+    if: contains(github.event.comment.body, '/maf') && !startsWith(github.event.comment.body, '<!-- maf:')
     runs-on: ubuntu-latest
     timeout-minutes: 75
     concurrency: maf-fix-${{ github.event.issue.number || github.event.pull_request.number }}
