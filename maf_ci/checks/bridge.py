@@ -17,8 +17,9 @@ _PACKAGE_OUTPUT = ("dist", "lib", "build")
 
 
 def folders_with(names: Iterable[str], files: Iterable[str]) -> list[str]:
-    wanted = set(names)
-    return sorted({posixpath.dirname(file) or "." for file in files if posixpath.basename(file) in wanted})
+    wanted = tuple(names)
+    found = (posixpath.split(file) for file in files if file.endswith(wanted))
+    return sorted({folder or "." for folder, name in found if name in wanted})
 
 
 def venv_in(folder: Path) -> Path | None:

@@ -24,6 +24,9 @@ _INSTALLS_MODULES = re.compile(
     r"\b(?:npm|pnpm|yarn|bun) +(?:\S+ +)*?(?:ci|i|install|add)\b|\byarn *(?:$|--|[&;])", re.M
 )
 _PYTHON_SETUP = re.compile(r"\b(?:pip3?|python[\d.]*|poetry|pdm|pipenv|flit|maturin|make|just|sh|bash)\b|/")
+_MAY_RUN_PYTHON = re.compile(
+    r"python|pytest|mypy|coverage|django|pre-commit|\b(?:[nt]ox|make|just|run|\w*sh)\b|(?:^|[;&|] *)\S*/"
+)
 _FIXED = {
     "CI": "true",
     "NO_COLOR": "1",
@@ -71,7 +74,8 @@ class Environment:
         with self._lock:
             if not self._probes.exists():
                 self._install_probes()
-            self._freshness.ensure(self._worktree.files())
+            if _MAY_RUN_PYTHON.search(command):
+                self._freshness.ensure(self._worktree.files())
         variables = self._variables_for(cwd, env)
         # A command that sets these would otherwise shut the probes out.
         command = _SETS_PYTHONPATH.sub("PYTHONPATH=${PYTHONPATH}:", command)
@@ -131,6 +135,12 @@ class Environment:
             variables |= {"UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
         elif self._worktree.in_place:
             variables["UV_PROJECT_ENVIRONMENT"] = str(self._own_venv)
+        if self._worktree.in_place:
+            # The checkout's own bytecode may be stale already.
+            variables |= {
+                "PYTHONPYCACHEPREFIX": str(self._sandbox.home / ".maf-bytecode"),
+                "PYTHONDONTWRITEBYTECODE": "",
+            }
         variables |= self._variables
         lists = {
             "PATH": [*map(str, programs), variables.get("PATH") or os.environ.get("PATH"), str(self._probes / "bin")],

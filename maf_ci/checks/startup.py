@@ -17,8 +17,8 @@ _ABSENT = re.compile(
     r"|^(?:/usr/bin/)?env: \S+: No such file or directory"
     r"|^npm (?:error|ERR!) (?:Missing script.*|could not determine executable.*|npx canceled due to missing.*)"
     r"|ERR_PNPM_(?:NO_SCRIPT|RECURSIVE_EXEC_FIRST_FAIL .*not found).*|^error Command \".*\" not found"
-    r"|^error: (?:Failed to spawn: .*|no such (?:sub)?command: .*|'cargo-\w+' is not installed.*)"
-    r"|^Command not found: \S+|^\S*(?:pytest|__main__)\S*.*: error: unrecognized arguments: .*"
+    r"|^error: (?:Failed to spawn: .*|no such (?:sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not.*)"
+    r"|^Command not found: \S+|^.{0,200}(?:pytest|__main__)\S{0,9}: error: unrecognized arguments: .*"
     r"|^ImportError: Couldn't import Django|^An unexpected error has occurred: CalledProcessError.*",
     re.M,
 )

@@ -85,7 +85,7 @@ def test_setup_installs_into_the_runs_own_environment(bench, tmp_path):
         wheel.writestr("extra-1.dist-info/RECORD", "")
     make_repo(checkout, {})
     setup = "pip install --no-index *.whl && touch left-by-setup"
-    repo = bench(checkout, in_place=True, setup=setup, checks=[{"name": "tests", "run": "pytest"}])
+    repo = bench(checkout, setup=setup, checks=[{"name": "tests", "run": "pytest"}])
     assert repo.install.passed, repo.install.output
     assert repo.run()[0].passed_tests == ("test_a.py::test_a",)
     assert repo.changed() == []

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.stacks
 
 NODE_TOOLS = ["eslint@9", "prettier@3", "typescript@5", "jest@29", "vitest@3", "mocha@11", "pnpm@9", "yarn@1"]
 PYTHON_TOOLS = ["uv", "poetry", "tox", "pre-commit", "django", "pytest", "pytest-xdist", "pytest-cov", "mypy"]
+CERTIFICATES = os.environ.get("REQUESTS_CA_BUNDLE")
 ADD = "exports.add = (a, b) => a - b;\n"
 CASES = """\
 const { add } = require("./calc.js");
@@ -64,6 +65,8 @@ def python_tools(tmp_path_factory):
 @pytest.fixture
 def active(python_tools, monkeypatch):
     monkeypatch.setenv("PATH", f"{python_tools}:{os.environ['PATH']}")
+    if CERTIFICATES:
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", CERTIFICATES)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ _TOKEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^
 _IMPORT = re.compile(
     r"""^(?:import\s*\([^()]*\)|import\b[^;'"]{0,5000}(?:['"][^'"\n]*['"]|;)| *use [^;]{0,5000};)""", re.M
 )
+_MAX_SIGNATURE = 40
 _OPENING, _CLOSING = set("([{"), set(")]}")
 
 
@@ -13,8 +14,9 @@ def existing_parts(old: str, new: str) -> tuple[str, str]:
     """Both versions in one layout, the new one without the tests that it adds."""
     before, after = _tokens(_IMPORT.sub("", old)), _tokens(_IMPORT.sub("", new))
     known, kept, index = set(before), [], 0
+    closing = _closing_brackets(after)
     while index < len(after):
-        if end := _end_of_new_test(after, index, known):
+        if end := _end_of_new_test(after, index, known, closing):
             index = end
         else:
             kept.append(after[index])
@@ -37,23 +39,27 @@ def _origins(text: str, used: set[str]) -> list[str]:
     return sorted(found)
 
 
-def _end_of_new_test(tokens: list[str], index: int, known: set[str]) -> int | None:
+def _end_of_new_test(tokens: list[str], index: int, known: set[str], closing: dict[int, int]) -> int | None:
     head = [*tokens[index : index + 6], "", "", "", "", ""]
     if head[0] in ("it", "test", "describe") and head[1] == "(" and head[2][:1] in '"`':
-        name, closer = head[2], ")"
+        name, opener = head[2], "("
     elif head[0] == "func" and head[1].startswith("Test") and head[1] != "TestMain":
-        name, closer = head[1], "}"
+        name, opener = head[1], "{"
     elif head[:5] == ["#", "[", "test", "]", "fn"]:
-        name, closer = head[5], "}"
+        name, opener = head[5], "{"
     elif head[:3] == ["@", "Test", "void"]:
-        name, closer = head[3], "}"
+        name, opener = head[3], "{"
     else:
         return None
-    if name in known:
-        return None
-    depth = 0
-    for end in range(index, len(tokens)):
-        depth += (tokens[end] in _OPENING) - (tokens[end] in _CLOSING)
-        if depth == 0 and tokens[end] == closer:
-            return end + 1
-    return None
+    body = next((at for at in range(index, min(index + _MAX_SIGNATURE, len(tokens))) if tokens[at] == opener), -1)
+    return closing[body] + 1 if name not in known and body in closing else None
+
+
+def _closing_brackets(tokens: list[str]) -> dict[int, int]:
+    closing, open_at = {}, []
+    for index, token in enumerate(tokens):
+        if token in _OPENING:
+            open_at.append(index)
+        elif token in _CLOSING and open_at:
+            closing[open_at.pop()] = index
+    return closing
