@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -25,10 +26,14 @@ _UNPINNED = re.compile(r"^[ -]*(uses|image): (?!.*(?:[0-9a-f]{40}|#)).*", re.M)
 
 @click.command("init")
 @click.option("--host/--container", default=None, help="Run the action on the runner, or in its image. Detected.")
+@click.option("--design", "goal", metavar="GOAL", help="Also have a model propose roles, a plan and a policy for this.")
 @options.directory
+@options.backend
 @options.as_json
-def command(host: bool | None, directory: Path, as_json: bool) -> int:
+def command(host: bool | None, goal: str | None, directory: Path, as_json: bool, **backend: Any) -> int:
     """Write a config, workflows and a key pair for this repository. Overwrites nothing."""
+    if goal is None and any(backend.values()):
+        raise click.UsageError("The backend's flags are for --design. To keep a choice, write it in the config.")
     repo = Repo.open(directory)
     found = survey(Tree(repo.root, split_paths(repo.git("ls-files", "-z", "-c", "-o", "--exclude-standard"))))
     needs = hosting(found, force_host=bool(host))
@@ -62,10 +67,15 @@ def command(host: bool | None, directory: Path, as_json: bool) -> int:
     steps = _steps_left(private, needs_checks=not found.checks and _CONFIG in written)
     lines += ["", "Steps left:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
     click.echo(inert_log("\n".join(lines)), err=as_json)
+    result: dict[str, Any] = {"written": written, "kept": [*kept, *keys], "host": host, "privateKey": private}
+    status = 0
+    if goal is not None:
+        from maf_ci.cli.designing import propose
+
+        status, result["design"] = propose("designer", goal, repo.root, as_json, **backend)
     if as_json:
-        result = {"written": written, "kept": [*kept, *keys], "host": host, "privateKey": private, "steps": steps}
-        click.echo(json.dumps(result))
-    return 0
+        click.echo(json.dumps({**result, "steps": steps}))
+    return status
 
 
 def _config_path(root: Path) -> str:

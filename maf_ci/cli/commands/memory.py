@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from maf_ci.cli import options
+from maf_ci.cli import memory_agents, options
 from maf_ci.cli.remembered import open_memory
 from maf_ci.config.memory import Scope
 from maf_ci.core.errors import ConfigError
@@ -26,6 +26,10 @@ _SCOPE = click.Choice(["project", "user", "global"], case_sensitive=False)
 @click.group()
 def command() -> None:
     """What maf remembers of earlier runs."""
+
+
+command.add_command(memory_agents.related)
+command.add_command(memory_agents.dream_command)
 
 
 @command.command()

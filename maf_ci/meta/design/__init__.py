@@ -1,0 +1,1 @@
+"""The architect, the synthesizer and the solution designer: agents whose work is a proposal in files."""
