@@ -4,21 +4,29 @@ from maf_ci.core.chat import Backend, BackendInfo, Message, ModelRequest, ToolCa
 from maf_ci.core.errors import BackendError, ConfigError, ContractViolation, MafError, TransportError
 from maf_ci.core.findings import Finding
 from maf_ci.core.plan import Plan, PlanNode
+from maf_ci.engine.plan_file import load_plan
 from maf_ci.engine.processors import Processor, Step, Veto
 from maf_ci.engine.request import RunRequest, RunResult
 from maf_ci.engine.run import execute, resume
-from maf_ci.engine.seams import Agent, Extensions, Interceptor, Resolver, Task, Verdict
+from maf_ci.engine.seams import Agent, Extensions, Interceptor, PostInterceptor, PreInterceptor, Resolver, Task, Verdict
+from maf_ci.engine.stations.audit_trail import AuditEntry, AuditStore
+from maf_ci.engine.stations.evaluators import Evaluator, Signals
+from maf_ci.engine.stations.typed import agent
+from maf_ci.engine.stations.votes import Opinion, VoteAggregator
 from maf_ci.memory.model import Cue, Memory, MemoryStore, Recalled, VectorStore
 from maf_ci.tools.base import Skill, Tool, ToolContext, tool
 
 __all__ = [
     "Agent",
+    "AuditEntry",
+    "AuditStore",
     "Backend",
     "BackendError",
     "BackendInfo",
     "ConfigError",
     "ContractViolation",
     "Cue",
+    "Evaluator",
     "Extensions",
     "Finding",
     "Interceptor",
@@ -27,13 +35,17 @@ __all__ = [
     "MemoryStore",
     "Message",
     "ModelRequest",
+    "Opinion",
     "Plan",
     "PlanNode",
+    "PostInterceptor",
+    "PreInterceptor",
     "Processor",
     "Recalled",
     "Resolver",
     "RunRequest",
     "RunResult",
+    "Signals",
     "Skill",
     "Step",
     "Task",
@@ -48,7 +60,10 @@ __all__ = [
     "VectorStore",
     "Verdict",
     "Veto",
+    "VoteAggregator",
+    "agent",
     "execute",
+    "load_plan",
     "resume",
     "tool",
 ]

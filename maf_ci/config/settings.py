@@ -10,6 +10,7 @@ from maf_ci.config.gate import GateSettings
 from maf_ci.config.github import GithubSettings
 from maf_ci.config.memory import MemorySettings
 from maf_ci.config.sandbox import SandboxSettings
+from maf_ci.config.stations import StationSettings
 
 
 class Settings(BackendSettings):
@@ -30,4 +31,5 @@ class Settings(BackendSettings):
     lcm: LcmSettings = Field(default_factory=LcmSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    stations: StationSettings = Field(default_factory=StationSettings)
     timeouts: Timeouts = Field(default_factory=Timeouts)

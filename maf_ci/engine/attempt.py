@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from maf_ci.config.roles import Role
 from maf_ci.core.chat import Backend, Message, ModelRequest, ToolCall, ToolResult
@@ -11,6 +12,9 @@ from maf_ci.core.plan import PlanNode
 from maf_ci.engine.conversation import Conversation
 from maf_ci.engine.opaque import run_opaque
 from maf_ci.engine.state import Run
+
+if TYPE_CHECKING:
+    from maf_ci.engine.stations.auction import Lot
 
 
 @dataclass
@@ -26,6 +30,20 @@ class NodeState:
     prompt: str = ""
     hints: list[str] = field(default_factory=list)
     opened: bool = False
+    lot: "Lot | None" = None
+
+    @property
+    def attempt(self) -> int:
+        return len(self.hints) + 1
+
+    @property
+    def can_recover(self) -> bool:
+        return self.attempt <= self.run.settings.budget.max_recoveries
+
+    @property
+    def can_escalate(self) -> bool:
+        """If this attempt fails, the auction has a stronger backend for the next."""
+        return self.can_recover and bool(self.lot and self.lot.has_stronger(self.attempt))
 
     @cached_property
     def conversation(self) -> Conversation:
@@ -40,7 +58,7 @@ class Attempt:
         self.node = state.node
         self.inputs = state.inputs
         self.hints = tuple(state.hints)
-        self.attempt = len(self.hints) + 1
+        self.attempt = state.attempt
         self.start_tree = state.run.tree
         self._run = state.run
         self._count = 0
@@ -48,6 +66,10 @@ class Attempt:
     @property
     def prompt(self) -> str:
         return self.state.prompt
+
+    @property
+    def prompt_with_hints(self) -> str:
+        return "\n\n".join([self.prompt, *(f"## An earlier attempt\n{hint}" for hint in self.hints[-3:])])
 
     @property
     def changed_files(self) -> list[str]:
@@ -58,10 +80,9 @@ class Attempt:
         return self._run.diff(role=self.state.role.role)
 
     def converse(self, backend: Backend | None = None) -> str:
-        state = self.state
-        whole = "\n\n".join([self.prompt, *(f"## An earlier attempt\n{hint}" for hint in self.hints[-3:])])
+        state, whole = self.state, self.prompt_with_hints
         if state.role.execution == "cli":
-            return run_opaque(self._run, state.role, self.node, whole, self._step("cli"), backend)
+            return run_opaque(self._run, state.role, self.node, whole, self.step("cli"), backend)
         text = self.hints[-1] if state.opened and self.hints else whole
         state.opened = True
         return state.conversation.send(text, backend, self.node.timeout_ms)
@@ -69,19 +90,21 @@ class Attempt:
     def ask(self, prompt: str, system: str = "") -> str:
         role, redact = self.state.role, self._run.redactor.text
         message = Message(role="user", text=redact(prompt))
-        request = ModelRequest(role.role, redact(system or role.system_prompt), (message,), step=self._step("ask"))
+        request = ModelRequest(role.role, redact(system or role.system_prompt), (message,), step=self.step("ask"))
         return self._run.models.ask(request, node=self.node.id)[0].text
 
     def call(self, tool: str, /, **input: object) -> ToolResult:
-        step = self._step("call")
+        step = self.step("call")
         call = ToolCall(id=f"{self.attempt}-{self._count}", tool=tool, input=input)
         self.state.conversation.calls_made += 1
-        return self.state.conversation.toolbox.call(step, call).result
+        called = self.state.conversation.toolbox.call(step, call)
+        self.state.conversation.after_calls([called])
+        return called.result
 
     def report(self, station: str, summary: str, **data: object) -> None:
         event = StationReported(node=self.node.id, station=station, summary=summary, data=data)
-        self._run.journal.note(self._step("report"), event)
+        self._run.journal.note(self.step("report"), event)
 
-    def _step(self, kind: str) -> str:
+    def step(self, kind: str) -> str:
         self._count += 1
         return f"node/{self.node.id}/attempt-{self.attempt}/{self._count}-{kind}"

@@ -1,13 +1,14 @@
 """The governed loop: a role's model proposes calls, and maf answers them."""
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from maf_ci.config.roles import Role
 from maf_ci.context.transcript import Transcript
 from maf_ci.core.chat import Backend, Message, ModelRequest, Turn, estimate_tokens
 from maf_ci.core.errors import BackendError, ContextOverflow
-from maf_ci.core.events import Prompted, StationReported
+from maf_ci.core.events import Prompted, StationReported, ToolCalled
 from maf_ci.engine.bundle import prompt
 from maf_ci.engine.calls import Toolbox
 from maf_ci.engine.models import tokens_in
@@ -27,6 +28,11 @@ class Conversation:
 
     def __init__(self, run: Run, role: Role, node: str, key: str, *, reviewing: bool = False) -> None:
         self.calls_made = 0
+        self.speaker = role.role
+        """The name that the replies are recorded and scripted under."""
+        self.closing = reviewing
+        """It may spend what the budget keeps back for the gate."""
+        self.after_calls: Callable[[Sequence[ToolCalled]], None] = lambda calls: None
         self._run = run
         self._role = role
         self._key = key
@@ -83,13 +89,16 @@ class Conversation:
             if turn.calls and (rounds := rounds + 1) > self._role.max_tool_iterations:
                 raise NodeFailed(f"The {name} role used up its maxToolIterations ({self._role.max_tool_iterations}).")
             self._append(turn.as_message())
+            made = []
             for call in written.calls:
                 called = self.toolbox.call(self._step("call"), call)
+                made.append(called)
                 self.calls_made += 1
                 self._append(Message(role="tool", call_id=called.call.id, text=called.result.output or "(no output)"))
             self._run.pipeline.run("step_end", self._blank)
             if not turn.calls:
                 return turn.text
+            self.after_calls(made)
 
     def _next_turn(self, seconds: float) -> tuple[Turn, Turn]:
         step = self._step("model")
@@ -101,7 +110,7 @@ class Conversation:
             if self._role.token_budget and self._spent + size > self._role.token_budget:
                 raise NodeFailed(f"The {self._role.role} role used up its tokenBudget ({self._role.token_budget:,}).")
             request = ModelRequest(
-                self._role.role, self._system, history, self._specs, self._reply, min(seconds, limit_ms / 1000)
+                self.speaker, self._system, history, self._specs, self._reply, min(seconds, limit_ms / 1000)
             )
             try:
                 turn, written = self._run.models.ask(
@@ -109,7 +118,7 @@ class Conversation:
                     node=self._blank.node,
                     backend=self._backend,
                     input_tokens=size,
-                    closing=self._reviewing,
+                    closing=self.closing,
                 )
                 break
             except ContextOverflow:
@@ -159,7 +168,7 @@ class Conversation:
     def _say(self, text: str) -> None:
         system = "" if self._count else self._system
         said = Prompted(
-            node=self._blank.node, role=self._role.role, system=system, message=Message(role="user", text=text)
+            node=self._blank.node, role=self.speaker, system=system, message=Message(role="user", text=text)
         )
         self._append(self._run.journal.note(self._step("prompt"), said).message)
 

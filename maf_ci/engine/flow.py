@@ -113,6 +113,10 @@ class Flow:
             return replace(ending, reason=" ".join(faults))
         if not ask_about_change(run, proof):
             return replace(ending, outcome="blocked", reason="A person declined the change.")
+        if run.settings.stations.explain and run.changed and not self._outputs(nodes, "writer"):
+            from maf_ci.engine.stations.explanation import explain
+
+            ending = replace(ending, explanation=explain(run, ending.fixed, ending.explanation))
         left = f" Left alone, as they failed already: {listed(ending.inherited)}." * bool(ending.inherited)
         if baseline.only_in_ci:
             left += f" {_only_in_ci(proof)}"
@@ -154,11 +158,13 @@ class Flow:
 
     def _explanation(self, nodes: list[NodeFinished]) -> str:
         """The writer role's account if there is one, else that of whoever changed files."""
+        authors = [name for name, role in self._run.project.harness.roles.items() if role.writes]
+        return "\n\n".join(self._outputs(nodes, "writer") or self._outputs(nodes, *authors))
+
+    def _outputs(self, nodes: list[NodeFinished], *roles: str) -> list[str]:
         plan = self._run.journal.log.record.plan
-        roles = {node.id: self._run.project.harness.role(node.agent_role) for node in plan.nodes} if plan else {}
-        done = [node for node in nodes if node.status == "succeeded"]
-        chosen = [n for n in done if roles[n.node].role == "writer"] or [n for n in done if roles[n.node].writes]
-        return "\n\n".join(node.output for node in chosen)
+        theirs = {node.id for node in plan.nodes if node.agent_role in roles and not node.council} if plan else set()
+        return [node.output for node in nodes if node.status == "succeeded" and node.node in theirs]
 
 
 def blocked_by(findings: tuple[Finding, ...]) -> str:

@@ -53,13 +53,21 @@ def examine(run: Run, subject: Subject, *, by_model: bool = False, no_review: st
         skipped = {**scanned.skipped, **({"review": no_review} if no_review else {})}
         if reviewed and reviewed.unread:
             skipped["review of some files"] = f"binary, lock or denied files: {listed(reviewed.unread)}"
-        return GateRan(
+        gate = GateRan(
             subject=subject,
             findings=(*scanned.findings, *(reviewed.findings if reviewed else ())),
             threshold=run.settings.gate.threshold,
             stages=(*scanned.stages, *(("review",) if reviewed else ())),
             skipped=skipped,
         )
+        if not run.settings.stations.councils:
+            return gate
+        from maf_ci.engine.stations.gate_councils import confirmed, judged
+
+        if reviewed:
+            findings = (*scanned.findings, *confirmed(run, old, subject, reviewed.findings))
+            gate = gate.model_copy(update={"findings": findings})
+        return judged(run, old, gate, no_review)
 
     return run.journal.once(f"gate/{subject}/{'scan' if no_review else 'review'}", work)
 

@@ -67,7 +67,7 @@ def _findings_cleared(run: Run) -> Verdict:
 def _did_something(task: Attempt) -> Verdict:
     state, role = task.state, task.state.role
     if role.expects_change and state.run.tree == state.start_tree:
-        return Verdict("reject", f"The {role.role} role changed nothing.")
+        return Verdict("recover" if state.can_escalate else "reject", f"The {role.role} role changed nothing.")
     if role.expects_tool_calls and role.execution != "cli" and not state.conversation.calls_made:
         return Verdict("recover", "You answered without looking. Use your tools first.")
     return ACCEPT
@@ -83,5 +83,8 @@ def _passes_gate(task: Attempt, proof: Proof) -> Verdict:
     else:
         blocking = gate().blocking
     if blocking:
-        return Verdict("recover", f"The security gate blocks your change:\n{describe_findings(blocking)}")
+        # No edit brings back a council's missing votes.
+        mendable = any(one.source != "council" or one.category == "council-rejected" for one in blocking)
+        reason = f"The security gate blocks your change:\n{describe_findings(blocking)}"
+        return Verdict("recover" if mendable else "reject", reason)
     return ACCEPT

@@ -5,14 +5,14 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from maf_ci.backends.select import Choice, choose, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project
 from maf_ci.core.chat import Backend, Message, ModelRequest, Turn, estimate_tokens
-from maf_ci.core.errors import ConfigError, MafError, TransportError
+from maf_ci.core.errors import ConfigError, ContractViolation, MafError, TransportError
 from maf_ci.core.events import ModelReplied
 from maf_ci.engine.budget import Meter
 from maf_ci.engine.journal import Journal
@@ -22,9 +22,22 @@ from maf_ci.engine.threads import in_background
 _LONGEST_WAIT_SECONDS = 120
 
 
+class Rerouted(Exception):
+    """The backend now stands for another model, at other prices: size the request again, and send it at once."""
+
+
 def flags_of(request: RunRequest) -> BackendSettings:
     script = str(request.script) if request.script else None
     return BackendSettings(adapter=request.adapter, model=request.model, base_url=request.base_url, script=script)
+
+
+def choice_of(layers: Sequence[BackendSettings], plugged: Collection[str], api_key: str | None) -> Choice:
+    """As `choose`, with the adapters that plug-ins bring."""
+    named = ["scripted" if layer.script else (layer.adapter or "").strip().lower() for layer in layers]
+    if (name := next(filter(None, named), "")) not in plugged:
+        return choose(*layers, api_key=api_key)
+    models = (layer.model for at, layer in enumerate(layers) if next(filter(None, named[at:]), name) == name)
+    return Choice(name, next(filter(None, models), ""))
 
 
 def tokens_in(message: Message) -> int:
@@ -32,11 +45,14 @@ def tokens_in(message: Message) -> int:
 
 
 class Models:
-    def __init__(self, request: RunRequest, project: Project, journal: Journal) -> None:
+    def __init__(
+        self, request: RunRequest, project: Project, journal: Journal, plugged: Mapping[str, Callable[[str], Backend]]
+    ) -> None:
         self.meter = Meter(project.settings.budget)
         self._request = request
         self._project = project
         self._journal = journal
+        self._plugged = plugged
         script = project.settings.script
         self._configured = project.settings.model_copy(update={"script": script and str(project.root / script)})
         self._lock = threading.RLock()
@@ -58,8 +74,10 @@ class Models:
             return self._by_role[role]
 
     def open(self, settings: BackendSettings) -> Backend:
-        """A backend that is named apart from any role."""
-        return self._checked(self._open(choose(settings, self._configured, api_key=self._request.api_key)))
+        """A council member's or a bidder's. Flags only fill its gaps, but a script stands in for every model."""
+        flags = flags_of(self._request)
+        layers = (flags, settings) if flags.script or flags.adapter == "scripted" else (settings, flags)
+        return self._checked(self._open(self._choice(*layers)))
 
     def summariser(self) -> Backend:
         model = self._project.settings.lcm.model
@@ -95,11 +113,13 @@ class Models:
                 ordinal = self._replies[request.role]
                 self._replies[request.role] += 1
             began = time.monotonic()
-            with self.meter.allowance(chosen.info, size, request.max_output_tokens, closing=closing) as granted:
-                sized = replace(request, ordinal=ordinal, max_output_tokens=granted)
-                turn = self._with_retries(send or chosen.complete, sized, closing)
-                self.meter.charge(turn.usage)
-            written.append(turn)
+            while not written:
+                allowance = self.meter.allowance(chosen.info, size, request.max_output_tokens, closing=closing)
+                with contextlib.suppress(Rerouted), allowance as granted:
+                    sized = replace(request, ordinal=ordinal, max_output_tokens=granted)
+                    turn = self._with_retries(send or chosen.complete, sized, closing)
+                    self.meter.charge(turn.usage)
+                    written.append(turn)
             for warning in getattr(chosen, "warnings", ()):
                 self._journal.say(warning, "warning")
             elapsed = round((time.monotonic() - began) * 1000)
@@ -126,19 +146,35 @@ class Models:
                 time.sleep(wait)
 
     def _choose(self, name: str) -> Choice | None:
-        if self._request.backend:
-            return None
         role = self._project.harness.roles.get(name)
         own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url) if role else None
-        return choose(*filter(None, (flags_of(self._request), own, self._configured)), api_key=self._request.api_key)
+        return self._choice(*filter(None, (flags_of(self._request), own)))
+
+    def _choice(self, *above_config: BackendSettings) -> Choice | None:
+        if self._request.backend:
+            return None
+        return choice_of((*above_config, self._configured), self._plugged, self._request.api_key)
 
     def _open(self, choice: Choice | None) -> Backend:
         with self._lock:
             if choice not in self._opened:
-                backend = open_backend(choice, api_key=self._request.api_key) if choice else self._request.backend
+                backend = self._made(choice) if choice else self._request.backend
                 assert backend is not None
                 self._opened[choice] = self._request.wrap_backend(backend) if self._request.wrap_backend else backend
             return self._opened[choice]
+
+    def _made(self, choice: Choice) -> Backend:
+        if choice.adapter not in self._plugged:
+            return open_backend(choice, api_key=self._request.api_key)
+        try:
+            backend = self._plugged[choice.adapter](choice.model)
+        except MafError:
+            raise
+        except Exception as error:
+            raise ContractViolation(f"The backend {choice.adapter} could not be made: {error!r}.") from error
+        if not isinstance(backend, Backend):
+            raise ContractViolation(f"The backend {choice.adapter} lacks `info` or `complete`.")
+        return backend
 
     def _checked(self, backend: Backend) -> Backend:
         if self._project.settings.budget.max_cost_usd:

@@ -1,29 +1,30 @@
 """The path of every node: resolve, compile context, PRE, run, POST, with bounded recovery."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Literal
 
-from maf_ci.core.errors import ContractViolation, MafError
 from maf_ci.core.events import AttemptFinished, NodeFinished, NodeStarted
 from maf_ci.core.findings import Finding
 from maf_ci.core.plan import PlanNode
 from maf_ci.engine.attempt import Attempt, NodeState
 from maf_ci.engine.briefing import first_message
 from maf_ci.engine.interceptors import ACCEPT, stations
+from maf_ci.engine.outsiders import admit, objection, resolved_output
+from maf_ci.engine.processors import Veto
 from maf_ci.engine.proof import Proof
 from maf_ci.engine.seams import Verdict
 from maf_ci.engine.state import Run
-from maf_ci.engine.stops import Halt, NeedsApproval, NodeFailed
+from maf_ci.engine.stations.wiring import council_role
+from maf_ci.engine.stops import NodeFailed
 
 _ROLLED_BACK = "Your last changes were undone: the files are as they were before them."
-_OWN_STOPS = (MafError, Halt, NeedsApproval, NodeFailed)
 
 
 def run_node(
     run: Run, proof: Proof, findings: tuple[Finding, ...], node: PlanNode, inputs: Mapping[str, str], last_writer: bool
 ) -> NodeFinished:
-    state = NodeState(run, node, run.project.harness.role(node.agent_role), inputs, last_writer, run.tree)
+    role = council_role(run.project, node.council) if node.council else run.project.harness.role(node.agent_role)
+    state = NodeState(run, node, role, inputs, last_writer, run.tree)
     try:
         finished = NodeFinished(node=node.id, status="succeeded", output=_attempts(state, proof, findings))
     except NodeFailed as failure:
@@ -33,8 +34,10 @@ def run_node(
 
 def _attempts(state: NodeState, proof: Proof, findings: tuple[Finding, ...]) -> str:
     run, node = state.run, state.node
-    # Sending the same work back a second time would only buy the same answer.
+    # Sending the same work back to the same model would only buy the same answer.
     sent_back = {run.tree} if state.last_writer and (proof.failing or findings) else set()
+    if watch := run.stations.watch(state, proof):
+        state.conversation.after_calls = watch.after_calls
     while True:
         task = Attempt(state)
         key = f"node/{node.id}/attempt-{task.attempt}"
@@ -42,20 +45,18 @@ def _attempts(state: NodeState, proof: Proof, findings: tuple[Finding, ...]) -> 
         run.journal.note(key, NodeStarted(node=node.id, role=state.role.role, attempt=task.attempt, governed=governed))
         if task.attempt == 1:
             state.prompt = first_message(state, proof, findings)
-            entry = _first_objection(partial(_guarded, one, one.before, task) for one in run.extensions.interceptors)
-            if entry.action != "accept":
-                raise NodeFailed(entry.reason)
-        output = _run_agent(task)
-        verdict = _first_objection(stations(task, proof, findings))
-        if verdict.action == "accept":
-            verdict = _first_objection(
-                partial(_guarded, one, one.after, task, output) for one in run.extensions.interceptors
-            )
+            admit(task)
+        output, verdict = _attempt(task, proof, findings)
         work = run.tree if state.role.writes else output
-        recoverable = verdict.action == "recover" and task.attempt <= run.settings.budget.max_recoveries
-        again = recoverable and work not in sent_back
+        again = verdict.action == "recover" and state.can_recover and (work not in sent_back or state.can_escalate)
         sent_back.add(work)
         _record(task, key, verdict, again)
+        try:
+            if watch:
+                watch.after_attempt(output, verdict)
+        finally:
+            if verdict.roll_back and verdict.action != "accept":
+                run.journal.tree = task.start_tree
         if verdict.action == "accept":
             return output
         if not again:
@@ -63,42 +64,36 @@ def _attempts(state: NodeState, proof: Proof, findings: tuple[Finding, ...]) -> 
         state.hints.append(f"{verdict.reason}\n\n{_ROLLED_BACK}" if verdict.roll_back else verdict.reason)
 
 
-def _run_agent(task: Attempt) -> str:
-    for resolver in task.state.run.extensions.resolvers:
-        try:
-            if agent := resolver.resolve(task):
-                return str(agent.run(task))
-        except _OWN_STOPS:
+def _attempt(task: Attempt, proof: Proof, findings: tuple[Finding, ...]) -> tuple[str, Verdict]:
+    try:
+        output = _run_agent(task)
+    except NodeFailed as failure:
+        if not task.state.can_escalate or isinstance(failure.__cause__, Veto):
             raise
-        except Exception as error:
-            raise ContractViolation(f"{type(resolver).__name__} failed on node {task.node.id}: {error!r}.") from error
-    return task.converse()
+        return "", Verdict("recover", f"{failure} Take up the task afresh.", roll_back=True)
+    own = (verdict for check in stations(task, proof, findings) if (verdict := check()).action != "accept")
+    return output, next(own, None) or objection(task, output) or ACCEPT
+
+
+def _run_agent(task: Attempt) -> str:
+    """The resolver chain: a council, then extensions, then the auction, then the role's own backend."""
+    state = task.state
+    if task.node.council:
+        from maf_ci.engine.stations.council import answer_node
+
+        return answer_node(task)
+    if (output := resolved_output(task)) is not None:
+        return output
+    state.lot = state.lot or state.run.stations.lot(state.run, task.node.id, state.role)
+    return state.lot.work(task) if state.lot else task.converse()
 
 
 def _record(task: Attempt, key: str, verdict: Verdict, again: bool) -> None:
     run = task.state.run
-    undo = verdict.roll_back and verdict.action != "accept"
+    undo = verdict.roll_back
     word: Literal["accepted", "retried", "rolled-back", "rejected"] = (
         "accepted" if verdict.action == "accept" else "rolled-back" if undo else "retried" if again else "rejected"
     )
     diff = "" if word == "accepted" else run.diff(task.start_tree)
     finished = AttemptFinished(node=task.node.id, attempt=task.attempt, verdict=word, reason=verdict.reason, diff=diff)
     run.journal.note(f"{key}/finished", finished)
-    if undo:
-        run.journal.tree = task.start_tree
-
-
-def _first_objection(checks: Iterable[Callable[[], Verdict]]) -> Verdict:
-    return next((verdict for check in checks if (verdict := check()).action != "accept"), ACCEPT)
-
-
-def _guarded(owner: object, method: Callable[..., object], *arguments: object) -> Verdict:
-    """An interceptor that breaks has not accepted."""
-    name = type(owner).__name__
-    try:
-        verdict = method(*arguments)
-    except _OWN_STOPS:
-        raise
-    except Exception as error:
-        return Verdict("reject", f"{name} failed: {error!r}.")
-    return verdict if isinstance(verdict, Verdict) else Verdict("reject", f"{name} returned no Verdict.")

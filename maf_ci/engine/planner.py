@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from maf_ci.checks.describe import clip, describe
 from maf_ci.config.harness import Harness
+from maf_ci.config.settings import Settings
 from maf_ci.core.chat import Message, ModelRequest
 from maf_ci.core.errors import BackendError
 from maf_ci.core.events import Planned, Prompted
@@ -87,6 +88,20 @@ def validated(plan: Plan, harness: Harness) -> Plan:
     return Plan(nodes=tuple(nodes))
 
 
+def check_councils(plan: Plan, settings: Settings) -> Plan:
+    """Raises ValueError for a council that is not configured, or an answer that it cannot give."""
+    councils = settings.stations.councils
+    sitting = {node.id: node.council for node in plan.nodes if node.council}
+    for id, name in sitting.items():
+        if name not in councils:
+            raise ValueError(f"node {id} names the unknown council {name!r} (known: {', '.join(councils) or 'none'})")
+    for node in plan.nodes:
+        for need, wanted in node.when.items():
+            if need in sitting and wanted.strip().lower() not in (options := councils[sitting[need]].options):
+                raise ValueError(f"node {node.id} waits for {wanted!r}, but {need} answers {' or '.join(options)}")
+    return plan
+
+
 def _from_model(run: Run, failing: Sequence[CheckResult]) -> Plan:
     system, question = prompt("planner"), _question(run, failing)
     history: list[Message] = []
@@ -106,7 +121,7 @@ def _from_model(run: Run, failing: Sequence[CheckResult]) -> Plan:
             plans = objects_with("nodes", turn.text)
             if not plans:
                 raise ValueError('the reply holds no JSON object with "nodes"')
-            return read_plan(plans[-1], run.project.harness)
+            return check_councils(read_plan(plans[-1], run.project.harness), run.settings)
         except ValueError as error:
             fault = str(error)
         history.append(Message(role="assistant", text=turn.text or "(nothing)", reasoning=turn.reasoning))
@@ -130,6 +145,9 @@ def _question(run: Run, failing: Sequence[CheckResult]) -> str:
             break
         listing += f"{path}\n" * run.policy.readable("planner", path)
     parts = [f"## Task\n{run.request.instruction}", "## Roles\n" + "\n".join(roles), quoted("Files", listing)]
+    if councils := run.settings.stations.councils:
+        lines = [f"- {name}: answers {' or '.join(council.options)}" for name, council in councils.items()]
+        parts.append("\n".join(["## Councils", prompt("planner-councils"), *lines]))
     if failing:
         parts.append(quoted("Failing checks, which must pass too", describe(failing, 3000)))
     if run.request.background:

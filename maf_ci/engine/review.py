@@ -32,12 +32,8 @@ class Review:
 
 def review(run: Run, old: str, subject: str) -> Review:
     """Reviews the change from `old` to the run's tree. Raises unless every chunk got a readable answer."""
-    done = Review()
-    chunks = list(_chunks(_readable_diffs(run, old, done.unread)))
-    if len(chunks) > MAX_CHUNKS:
-        raise ReviewFailed(
-            f"The diff is too large to review: over {MAX_CHUNKS * CHUNK_CHARACTERS:,} characters.", "Split the change."
-        )
+    chunks, unread = diff_parts(run, old, "security")
+    done = Review(unread=unread)
     role = run.project.harness.role("security")
     for number, chunk in enumerate(chunks, 1):
         key = f"review/{subject}/{run.tree[:8]}/{number}"
@@ -52,6 +48,17 @@ def review(run: Run, old: str, subject: str) -> Review:
         except (NodeFailed, Halt, BackendError) as stop:
             raise ReviewFailed(f"The security review did not finish. {stop}") from stop
     return done
+
+
+def diff_parts(run: Run, old: str, role: str) -> tuple[list[str], list[str]]:
+    """The change in parts that fit a prompt, and the files that are left out of them."""
+    unread: list[str] = []
+    chunks = list(_chunks(_readable_diffs(run, old, role, unread)))
+    if len(chunks) > MAX_CHUNKS:
+        raise ReviewFailed(
+            f"The diff is too large to review: over {MAX_CHUNKS * CHUNK_CHARACTERS:,} characters.", "Split the change."
+        )
+    return chunks, unread
 
 
 def read_findings(reply: str) -> list[Finding]:
@@ -86,9 +93,9 @@ def _second_try(conversation: Conversation, fault: str) -> list[Finding]:
         ) from error
 
 
-def _readable_diffs(run: Run, old: str, unread: list[str]) -> Iterator[str]:
+def _readable_diffs(run: Run, old: str, role: str, unread: list[str]) -> Iterator[str]:
     for path in run.changed_files(old):
-        if path.endswith(_LOCK_FILES) or not run.policy.readable("security", path):
+        if path.endswith(_LOCK_FILES) or not run.policy.readable(role, path):
             unread.append(path)
             continue
         diff = run.repo.diff(old, run.tree, [path], context=8)

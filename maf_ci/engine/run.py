@@ -22,13 +22,14 @@ from maf_ci.engine.finish import run_to_the_end, seal
 from maf_ci.engine.journal import Journal
 from maf_ci.engine.log import EventLog
 from maf_ci.engine.models import Models
-from maf_ci.engine.planner import validated
+from maf_ci.engine.planner import check_councils, validated
 from maf_ci.engine.plugins import with_plugins
 from maf_ci.engine.remembering import graph_writer, remember
 from maf_ci.engine.request import RunRequest, RunResult
 from maf_ci.engine.resumption import check_same_rules, options_of, resumed_request
 from maf_ci.engine.review import ReviewFailed
 from maf_ci.engine.state import Run
+from maf_ci.engine.stations.wiring import Stations
 from maf_ci.engine.stops import stop_signals
 from maf_ci.memory.archive import Archive
 from maf_ci.memory.policy_memory import GraphPolicyMemory
@@ -83,12 +84,13 @@ def review_change(request: RunRequest, old: str, new: str) -> list[Finding]:
     result = _run(request, repo, project, new_run_id(), parent, base)
     if result.outcome == "error":
         raise (ConfigError if result.exit_status == 2 else ReviewFailed)(result.finished.reason)
-    return [finding for finding in result.findings if finding.source == "review"]
+    return [finding for finding in result.findings if finding.source in ("review", "council")]
 
 
 def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent: str, base: str) -> RunResult:
     settings, store, signer = project.settings, _store(repo, request), _signer(request, repo)
     extensions = with_plugins(request.extensions)
+    stations = Stations(project, extensions)
     in_place = not (settings.worktree if request.worktree is None else request.worktree)
     # A review runs none of the repository's code, so only a plug-in scanner needs confining.
     required = request.require_sandbox and (request.command != "review" or bool(settings.gate.scanners))
@@ -129,10 +131,13 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
         with stop_signals(interrupt=False):
             if log.events:
                 check_same_rules(log.record.started, started)
+            stations.subscribe(log, store, started)
+            if log.events:
                 log.append(Notice(text=f"Resuming run {run_id}."))
             else:
                 log.append(started, tree=worktree.start_tree)
             journal = Journal(log, worktree)
+            stations.announce(journal)
             for warning in (*project.warnings, *policy.warnings):
                 journal.say(warning, "warning")
             for line in suite.detected if request.command != "review" else ():
@@ -149,11 +154,12 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
                 policy=policy,
                 redactor=log.redactor,
                 journal=journal,
-                models=Models(request, project, journal),
+                models=Models(request, project, journal, extensions.backends),
                 approvals=Approvals(request, journal, repo),
                 pipeline=pipeline,
                 tools=tools,
                 extensions=extensions,
+                stations=stations,
             )
             run.models.warm_up(request.role or ("security" if request.command == "review" else "coder"))
             result = run_to_the_end(run, store, signer)
@@ -177,7 +183,7 @@ def _check_request(request: RunRequest, project: Project) -> None:
         project.harness.role(request.role)
     if request.plan:
         try:
-            validated(request.plan, project.harness)
+            check_councils(validated(request.plan, project.harness), project.settings)
         except ValueError as error:
             raise ConfigError(f"The plan cannot run: {error}.", "Correct it.") from error
 

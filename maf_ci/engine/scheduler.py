@@ -38,13 +38,14 @@ def _reason_to_skip(node: PlanNode, board: Mapping[str, NodeFinished]) -> str:
         if board[need].status != "succeeded":
             return f"It depends on {need}, which {'failed' if board[need].status == 'failed' else 'was skipped'}."
     for need, wanted in node.when.items():
-        if board[need].output.strip().casefold() != wanted.strip().casefold():
+        answer = board[need].output.strip().casefold()
+        if wanted.strip().casefold() not in (answer, answer.partition("\n")[0].strip()):
             return f"It runs only when {need} answers {wanted}."
     return ""
 
 
 def _width(run: Run, wave: list[PlanNode]) -> int:
-    roles = [node.agent_role for node in wave]
+    roles = [node.council or node.agent_role for node in wave]
     # A script lists a role's replies in one order, so nodes that share a role must take turns.
     if len(set(roles)) < len(roles) and (run.request.script or run.settings.script):
         return 1

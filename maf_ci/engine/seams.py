@@ -1,7 +1,7 @@
-"""The node path's two seams, and the extensions that a run is given."""
+"""The node path's two seams, the other Protocols that an extension can fill, and the extensions of a run."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from maf_ci.core.chat import Backend, ToolResult
@@ -9,6 +9,9 @@ from maf_ci.core.plan import PlanNode
 
 if TYPE_CHECKING:
     from maf_ci.engine.processors import Processor
+    from maf_ci.engine.stations.audit_trail import AuditStore
+    from maf_ci.engine.stations.evaluators import Evaluator
+    from maf_ci.engine.stations.votes import VoteAggregator
     from maf_ci.memory.model import MemoryStore, VectorStore
     from maf_ci.tools.base import Skill, Tool
 
@@ -54,6 +57,8 @@ class Verdict:
     """For `recover`, the hint that the next attempt gets."""
     roll_back: bool = False
     """Discards the attempt's changes."""
+    context: str = ""
+    """From `before`: text to add to the node's prompt."""
 
 
 @runtime_checkable
@@ -68,17 +73,26 @@ class Resolver(Protocol):
 
 
 @runtime_checkable
-class Interceptor(Protocol):
+class PreInterceptor(Protocol):
     def before(self, task: Task) -> Verdict:
         """Runs once for a node. Anything but `accept` fails it."""
 
-    def after(self, task: Task, output: str) -> Verdict: ...
+
+@runtime_checkable
+class PostInterceptor(Protocol):
+    def after(self, task: Task, output: str) -> Verdict:
+        """Sees each attempt that the checks and the gate have accepted."""
+
+
+@runtime_checkable
+class Interceptor(PreInterceptor, PostInterceptor, Protocol):
+    """Both halves. Either will do alone."""
 
 
 @dataclass(frozen=True)
 class Extensions:
     resolvers: Sequence[Resolver] = ()
-    interceptors: Sequence[Interceptor] = ()
+    interceptors: Sequence[PreInterceptor | PostInterceptor] = ()
     processors: "Sequence[type[Processor]]" = ()
     """A processor runs when the harness lists its name."""
     tools: "Sequence[Tool | Skill]" = ()
@@ -86,3 +100,10 @@ class Extensions:
     memory_stores: "Sequence[MemoryStore]" = ()
     vector_stores: "Sequence[VectorStore]" = ()
     """The first takes the place of `memory.embeddings`."""
+    aggregators: "Mapping[str, VoteAggregator]" = field(default_factory=dict)
+    """By the name that a council's `method` gives."""
+    evaluators: "Mapping[str, Evaluator]" = field(default_factory=dict)
+    """By the name that their scores are recorded under."""
+    backends: Mapping[str, Callable[[str], Backend]] = field(default_factory=dict)
+    """By the name that an `adapter` gives. Each makes a backend from a model's name."""
+    audit_stores: "Sequence[AuditStore]" = ()

@@ -13,6 +13,7 @@ from maf_ci.engine.models import Models
 from maf_ci.engine.processors import Pipeline
 from maf_ci.engine.request import RunRequest
 from maf_ci.engine.seams import Extensions
+from maf_ci.engine.stations.wiring import Stations
 from maf_ci.policy.rules import Policy
 from maf_ci.security.redaction import Redactor
 from maf_ci.tools.base import Tool
@@ -40,6 +41,7 @@ class Run:
     tools: Mapping[str, Mapping[str, Tool]]
     """By role, then by id."""
     extensions: Extensions
+    stations: Stations
 
     @property
     def settings(self) -> Settings:

@@ -1,0 +1,1 @@
+"""The optional stations. Each is imported only by a run that uses it."""
