@@ -42,7 +42,7 @@ $(BACKENDS)/smol/weights:
 
 STACKS := .cache/stacks
 # The conda-forge programs that tests marked `stacks` need.
-STACK_PROGRAMS := actionlint cosign
+STACK_PROGRAMS := actionlint cosign go-nocgo
 
 OPENAPI := .cache/openapi/package/generated/api.github.com.json
 PNPM := .cache/pnpm/node_modules/.bin/pnpm

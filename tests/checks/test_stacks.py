@@ -255,7 +255,10 @@ def test_pre_commit_and_mypy(bench, active):
     assert [result.passed for result in repo.run()] == [True, True]
 
 
-def test_go(bench):
+def test_go(bench, monkeypatch):
+    assert shutil.which("go"), "Install Go."
+    # As on a runner, where PATH names the toolchain's own folder.
+    monkeypatch.setenv("PATH", f"{Path(shutil.which('go')).resolve().parent}:{os.environ['PATH']}")
     source = "package calc\n\nfunc Add(a, b int) int { return a - b }\n"
     cases = 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n'
     cases += '\tif Add(2, 3) != 5 {\n\t\tt.Fatal("no")\n\t}\n}\n'
