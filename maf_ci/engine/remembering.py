@@ -144,7 +144,8 @@ def _fitted(found: Sequence[Recalled], tokens: int) -> list[tuple[Recalled, str]
     """Each at the fullest tier that its score earns and the budget still allows."""
     fitted = []
     for one in found:
-        fullest = 2 if one.score >= _IN_FULL else 1 if one.score >= _WITH_ACCOUNT else 0
+        whole = one.score >= _IN_FULL or one.memory.topic in ("blueprint", "note")
+        fullest = 2 if whole else 1 if one.score >= _WITH_ACCOUNT else 0
         texts = (_text(one, tier) for tier in range(fullest, -1, -1))
         if text := next((text for text in texts if estimate_tokens(text) <= tokens), ""):
             fitted.append((one, text))

@@ -19,6 +19,7 @@ from maf_ci.github.comments import Comment, LiveComment
 from maf_ci.github.conclusion import REVIEW_STATUS, conclude, render
 from maf_ci.github.delivery import delivery_asked
 from maf_ci.github.job import Job
+from maf_ci.github.memory import recall_earlier_jobs, tell_later_jobs
 from maf_ci.github.records import keep_record
 from maf_ci.github.signed_commit import commit_through_api
 from maf_ci.github.task import background_of, instruction_of
@@ -47,7 +48,7 @@ def change(job: Job) -> int:
         background=background_of(job),
         ci_failures=ci.failures_of(job, start) if order.verb == "fix" and not order.issue else (),
     )
-    return conclude(job, _followed(job, execute, request), branch)
+    return _conclude_and_share(job, _followed(job, execute, request), branch)
 
 
 def review(job: Job) -> int:
@@ -86,7 +87,15 @@ def approve(job: Job) -> int:
         # The status comment still shows the request, which still stands.
         job.status_comment = None
         raise Refusal(error.cause, error.remedy) from error
-    return conclude(job, result, _branch(job))
+    return _conclude_and_share(job, result, _branch(job))
+
+
+def _conclude_and_share(job: Job, result: RunResult, branch: str) -> int:
+    """Memory comes last, so that it never holds up a fix."""
+    try:
+        return conclude(job, result, branch)
+    finally:
+        tell_later_jobs(job, result.run_id)
 
 
 def _branch(job: Job) -> str:
@@ -115,7 +124,8 @@ def _followed(
         for _, text in lines_for(event):
             job.runner.log(text)
 
-    _install_agent_clis(job, request)
+    install_agent_clis(job, request)
+    recall_earlier_jobs(job, request.command)
     if job.project.settings.github.verified_commits and _pushes(job):
         request = replace(request, make_commit=partial(commit_through_api, job))
     live = [LiveComment(job.status_comment, lambda record: render(job, record), earlier)] if job.status_comment else []
@@ -136,7 +146,7 @@ def _pushes(job: Job) -> bool:
     return not job.order.pull or not (job.pull.fork or delivery_asked(job) == "suggest")
 
 
-def _install_agent_clis(job: Job, request: RunRequest) -> None:
+def install_agent_clis(job: Job, request: RunRequest) -> None:
     given = BackendSettings(adapter=request.adapter, script=str(request.script or "") or None)
     roles = [BackendSettings(adapter=role.adapter) for role in job.project.harness.roles.values()]
     adapters = set()

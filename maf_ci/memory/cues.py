@@ -13,7 +13,7 @@ from maf_ci.memory.model import Cue
 EXACT, SAME_TEST = "exact:", "test:"
 _MAX_SYMPTOMS = 20
 _MAX_WORDS = 60
-_CHANGING = re.compile(r"(?<![\w.])/[\w./-]+|\b(?:0x)?[0-9a-f]{7,}\b|\d+")
+_CHANGING = re.compile(r"(?<![\w.])/[\w./-]+|\b(?:0x)?[0-9a-f]{7,}\b|-?\d+(?:\.\d+)?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,7}\b")
 _COMMON = frozenset(

@@ -32,7 +32,7 @@ def serve() -> None:
                     database.close()
                 database = connection = None
                 if "open" in request:
-                    limits = {"buffer_pool_size": _GIB, "max_db_size": 4 * _GIB, "max_num_threads": 2}
+                    limits: dict[str, Any] = {"buffer_pool_size": _GIB, "max_db_size": 4 * _GIB, "max_num_threads": 2}
                     database = kuzu.Database(request["open"], read_only=request["readOnly"], **limits)
                     connection = kuzu.Connection(database)
             text = json.dumps(reply, default=str)

@@ -16,7 +16,7 @@ from maf_ci.memory.model import Memory, Topic
 _DIFF_CHARACTERS = 3000
 _ACCOUNT_CHARACTERS = 600
 _MAX_OF_A_TOPIC = 5
-_HEADER = re.compile(r"(?m)^(?:diff --git |index [0-9a-f]+\.\.).*\n")
+_HEADER = re.compile(r"(?m)^(?:(?:diff --git |index [0-9a-f]+\.\.).*\n|GIT binary patch\n(?:(?!diff --git ).*\n)*)")
 
 
 def lessons_of(record: RunRecord, diff: str) -> list[Memory]:

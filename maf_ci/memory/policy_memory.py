@@ -20,8 +20,8 @@ _ON_PATH = (
     "MATCH (t)-[:MemoryEdge {relation: 'MODIFIED'}]->(p:MemoryNode {kind: 'File'}) "
     "WHERE p.label = $path OR (ends_with($path, '/') AND starts_with(p.label, $path))"
 )
-# A merge copies a failure under a new id.
-_WHICH = "RETURN DISTINCT md5(f.created_at + f.label + f.properties) AS failure"
+# A merge copies a failure, and keeps the end of its id.
+_WHICH = "RETURN DISTINCT regexp_extract(f.id, '[^/]*$') AS failure"
 
 
 class GraphPolicyMemory:

@@ -101,8 +101,9 @@ class Projection:
         self._failed.add(node)
         task, paths = self._owner(node), list(files)
         details = {"nodeId": node, "role": self._roles.get(node, ""), "reason": reason, "paths": paths[:20]}
-        details |= {"message": shorten(message, 500), "runId": self._started.run_id}
-        self._edge(task, "CAUSED_FAILURE", self._node(f"failure/{self._count}", "Failure", node or reason, **details))
+        details |= {"message": shorten(message, 500)}
+        name = f"failure/{self._started.run_id}-{self._count}"
+        self._edge(task, "CAUSED_FAILURE", self._node(name, "Failure", node or reason, **details))
         self._touch(task, "MODIFIED", paths)
 
     def _approval(self, request: str, **status: object) -> None:

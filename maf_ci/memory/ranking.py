@@ -12,6 +12,7 @@ RELEVANCE_FLOOR = 0.25
 _CANDIDATES = 100
 _HALF_LIFE_DAYS = 30
 _UNRELATED_SIMILARITY = 0.2
+_DECISIVE = ("failure", "test")
 _FIRST_GUESS = {EXACT: 20, SAME_TEST: 10, "file:": 2, "word:": 1}
 
 
@@ -31,7 +32,7 @@ def rank(index: Index, cue: Cue, similar: Mapping[str, float], now: float, expir
         if relevance >= RELEVANCE_FLOOR and is_current(stored, now, expire_days):
             recency = 0.5 ** (max(0, now - stored.seen_at) / DAY / _HALF_LIFE_DAYS)
             standing = 0.6 + 0.2 * recency + 0.15 * stored.memory.confidence + 0.05 * min(stored.seen / 5, 1)
-            matched = max(signals, key=signals.__getitem__)
+            matched = max(signals, key=lambda name: (signals[name] > 0 and name in _DECISIVE, signals[name]))
             yield Recalled(stored.memory, round(relevance * standing, 4), matched, stored.seen)
 
 
