@@ -106,7 +106,7 @@ class Codebase:
     def _defining_files(self) -> dict[str, list[str]]:
         files = defaultdict(list)
         for path in self.indexed:
-            for name in set(defined_names(self.read(path))):
+            for name in set(defined_names(self.read(path), path)):
                 files[name].append(path)
         return files
 

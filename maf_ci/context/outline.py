@@ -6,6 +6,7 @@ import warnings
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Literal
 
 MAX_BLOCK_LINES = 30
@@ -14,9 +15,9 @@ _SHORT_DOCSTRING_LINES = 3
 
 _MODIFIERS = r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|override) )*"
 _KEYWORDS = r"def|class|function\*?|func(?: \([^)\n]*\))?|fn|fun|struct|enum|trait|interface|type|module|impl"
-DEFINITION = re.compile(
+_DEFINITION = re.compile(
     rf"^[ \t]*{_MODIFIERS}(?:{_KEYWORDS}) (\w+)"
-    rf"|^{_MODIFIERS}(?:const |let |var |(?:module\.)?exports\.)?(\w+) *(?::[^=\n]{{1,80}})?=(?!=)"
+    rf"|^{_MODIFIERS}(?:const |let |var |(?:module\.)?exports\.)?(\w+) *(?::[^=\n]{{1,80}})?=(?!=| *require\()"
     r"|^[ \t]{0,8}(?!(?:if|else|for|while|switch|catch|return)\b)(?:[\w<>\[\]*]+ ){0,5}(\w+)\([^;\n]{0,200}\{$",
     re.MULTILINE,
 )
@@ -53,15 +54,17 @@ class Outline:
         return "\n".join(lines).strip("\n")
 
 
-def defined_names(text: str) -> list[str]:
-    return ["".join(groups) for groups in DEFINITION.findall(text)]
+def defined_names(text: str, path: str) -> list[str]:
+    """A default export goes by its file's name."""
+    default = [PurePosixPath(path).stem] if "module.exports =" in text or "export default " in text else []
+    return ["".join(groups) for groups in _DEFINITION.findall(text)] + default
 
 
 def _plain_blocks(path: str, lines: Sequence[str]) -> Iterator[Block]:
     """For any language: a block begins at a definition, or where the one before it has grown too long."""
-    start, names = 1, defined_names(lines[0][:300])
+    start, names = 1, defined_names(lines[0][:300], path)
     for number, line in enumerate(lines[1:], 2):
-        found = defined_names(line[:300])
+        found = defined_names(line[:300], path)
         length = number - start
         nested = len(line) - len(line.lstrip()) > 4
         begins = (found or _TEST_CASE.match(line)) and not nested and length > 2

@@ -29,11 +29,11 @@ _SIMILAR = 0.1
 _IMPORTS = 0.08
 _SHARPNESS = 2
 """The power of the Ochiai score."""
-_SIMILAR_SHARPNESS = 3
+_SIMILAR_SHARPNESS = 5
 _SIMILAR_BOOST = 2
 _NOT_RUN = 0.2
 """What is left of the suspicion on a function that no failing test ran."""
-_FLOOR = 0.00001
+_FLOOR = 1 / 150_000
 """The least chance, for each token, at which showing a block is cheaper than the model's asking for it."""
 
 
@@ -117,11 +117,9 @@ def _follow_names(code: Codebase, tally: _Tally, reached: Weights, said: str, co
         tally.share("used by the failing code", reached, amount, covered)
         amount /= 2
     # Tables, patterns and constants run on import, so coverage never points at them.
-    reached, amount = covered, _DATA
-    for _ in range(2):
-        reached = {block: weight for block, weight in clues.used_by(code, reached).items() if block.kind == "data"}
-        tally.share("data that suspect code uses", reached, amount)
-        amount /= 4
+    data = {block: weight for block, weight in clues.used_by(code, covered).items() if block.kind == "data"}
+    tally.share("data that suspect code uses", data, _DATA)
+    tally.share("builds data that suspect code uses", clues.used_by(code, data), _DATA / 4)
 
 
 def _match_words(code: Codebase, tally: _Tally, text: str, covered: Weights, doubt: float) -> None:

@@ -101,13 +101,26 @@ def test_another_language_gets_locations_and_symbols(tmp_path):
     filler = "".join(f"function pad{n}(x) {{\n  x += {n};\n  return x;\n}}\n" for n in range(100))
     files = {
         "src/tax.js": filler + "function levy(x) {\n  return x * 7;\n}\n",
-        "src/cart.js": filler + "export function total(x) {\n  return x + levy(x);\n}\n",
-        "test/cart.test.js": "test('sums', () => {\n  assert.equal(total(1), 2);\n});\n",
+        "src/cart.js": filler + "module.exports = function (x) {\n  return x + levy(x);\n}\n",
+        "test/cart.test.js": "const cart = require('../src/cart');\nassert.equal(cart(1), 2);\n",
     }
     output = "AssertionError\n    at Object.<anonymous> (/home/ci/app/test/cart.test.js:2:10)"
     text = brief_of(make_repo(tmp_path, files), failed(output=output)).text
     assert "return x + levy(x)" in text
     assert "return x * 7" in text
+
+
+def test_a_diagnostic_brings_its_function_first_and_no_padding(tmp_path):
+    lint = Failure(kind="lint", message="Unused value", file="steps.py", line=252)
+    brief = brief_of(make_repo(tmp_path, {"steps.py": STEPS * 9}), failed(lint), settings={"budget_tokens": 8000})
+    assert brief.included[1].id == "steps.py:249-253"
+    assert "step_50 (a check or a finding points here)" in brief.text
+    assert estimate_tokens(brief.text) < 1000
+
+
+def test_a_missing_name_brings_the_end_of_its_module(tmp_path):
+    missing = Failure(kind="test", message="ImportError: cannot import name 'novel' from 'app.steps' (app/steps.py)")
+    assert "def step_119(" in brief_of(make_repo(tmp_path, {"src/app/steps.py": STEPS}), failed(missing)).text
 
 
 def test_the_pull_request_is_shown_as_far_as_the_role_may_read_it(tmp_path):

@@ -1,0 +1,1 @@
+"""First-prompt recall: how often the coder is shown the lines that the true fix changed."""
