@@ -27,6 +27,7 @@ class Exposure:
         self._checkout = checkout = tree.repo.root
         self._files = tree.files()
         self._hidden = tuple(hidden)
+        self._private = list(private_places())
         self._seen: set[Path] = set()
         self._view = view = View(blank=tree.directory / "blank")
         view.blank.touch()
@@ -38,7 +39,7 @@ class Exposure:
         if missing := [path for path in writable if not path.exists()]:
             raise ConfigError(f"sandbox.writable names {missing[0]}, which does not exist.", "Create it first.")
 
-        view.set("hidden", [*private_places(), checkout, git.common, git.own, tree.directory])
+        view.set("hidden", [*self._private, checkout, git.common, git.own, tree.directory])
         view.set("read", readable)
         view.set("write", [tree.root, *scratch, *writable])
         view.reveal([Path("/etc/resolv.conf"), *_object_stores(git.objects)])
@@ -63,6 +64,9 @@ class Exposure:
             self._seen.add(folder)
             if self._is_the_hosts(folder.parent):
                 self.share(toolchains.installation(folder))
+                # A link in the checkout may be a package's, and one in a system folder leads to the system.
+                if not folder.is_relative_to(self._checkout) and any(map(folder.is_relative_to, self._private)):
+                    self.share(toolchains.linked_installations(folder))
         view = self._view.copy()
         view.reveal(filter(self._is_the_hosts, [*readable, *named]))
         view.set("hidden", self._hidden)

@@ -71,8 +71,20 @@ def installation(programs: Path) -> Iterator[Path]:
         yield from _base_python(programs / "python")
         yield from _editable_projects(prefix)
     elif programs.name == "bin" and not _is_personal(prefix):
-        yield from (prefix / name for name in (*_BESIDE_BIN, "share", "conda-meta", "ssl", "pkg", "src", "conf"))
+        yield from (
+            prefix / name
+            for name in (*_BESIDE_BIN, "share", "conda-meta", "ssl", "pkg", "src", "conf", "go.env", "VERSION")
+        )
         yield from _editable_projects(prefix)
+
+
+def linked_installations(programs: Path) -> Iterator[Path]:
+    """Where the links in a folder of programs lead, such as `bin/go` to `go/bin/go`."""
+    links = (Path(os.path.realpath(entry)) for entry in programs.glob("*") if entry.is_symlink())
+    targets = {target for target in links if os.path.isfile(target) and os.access(target, os.X_OK)}
+    yield from targets
+    for folder in {target.parent for target in targets if target.parent.name == "bin"} - {programs}:
+        yield from installation(folder)
 
 
 def _is_personal(prefix: Path) -> bool:

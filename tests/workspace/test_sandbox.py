@@ -260,6 +260,13 @@ def test_the_checkouts_dependencies_and_named_caches_are_in_reach(tree, mechanis
     assert sh(box, f"touch {area}/repo/node_modules/new").exit_code == 1
 
 
+def test_a_linked_program_finds_its_own_installation(box, area):
+    write(area, {"sdk/bin/tool": f"#!/bin/sh\ncat {area}/sdk/lib/data", "sdk/lib/data": "found", "env/bin/other": ""})
+    (area / "sdk/bin/tool").chmod(0o755)
+    (area / "env/bin/tool").symlink_to("../../sdk/bin/tool")
+    assert sh(box, "tool", env={"PATH": f"{area}/env/bin:{os.defpath}"}).output == "found"
+
+
 @pytest.mark.skipif(not LINUX, reason="macOS stops only the process group")
 @pytest.mark.parametrize("confined", [True, False])
 def test_no_child_survives(tree, mechanism, confined):
