@@ -11,7 +11,8 @@ from maf_ci.core.errors import ConfigError, GitError
 from maf_ci.github import transport
 from maf_ci.workspace.repo import Repo
 
-_ATTEMPTS = 5
+# One git command is several requests, and fails if any of them does.
+_ATTEMPTS = 2 * transport.ATTEMPTS
 _NETWORK_VARIABLE = re.compile(r"(?i:(https?|all|no)_proxy)|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR)")
 _PASSING_FAULT = re.compile(
     r"error: (5\d\d|429)|HTTP (5\d\d|429)|Could not resolve|Failed to connect|timed out|Connection reset"

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.github.jobs import act, events_in, finish, start
-from tests.support import BROKEN_CALC, FIXED_CALC, call, git, write
+from tests.backends.server import ModelServer
+from tests.github.jobs import BROKEN, act, events_in, finish, start
+from tests.support import BROKEN_CALC, CLEAN_REVIEW, FIXED_CALC, call, git, write
 
 PYTEST = {"name": "tests", "run": "python -m pytest -q"}
 DONE = {"text": "Done."}
@@ -221,3 +222,23 @@ def test_in_a_pnpm_workspace_only_the_touched_packages_checks_run(github, tmp_pa
     assert checks_run(hub) == {"setup", "types:packages/web", "tests:packages/web"}
     [fixed] = events_in(hub.artifact_files())[-1]["fixed"]
     assert "packages/web/index.test.ts" in fixed and "adds" in fixed
+
+
+@pytest.mark.stacks
+def test_an_allowed_fork_is_fixed_in_the_full_sandbox_and_gets_suggestions(github):
+    hub = github(github={"forks": True}, sandbox={})
+    ran = act(hub, hub.comment(hub.open_pull(BROKEN, fork=True), "/maf fix"), origin=hub.git_url)
+    assert (ran.ending, ran.outputs["delivery"], ran.outputs["commit"]) == ((0, "fixed"), "suggest", "")
+    started = events_in(hub.artifact_files())[0]
+    assert started["origin"]["fork"] and started["isolation"]["filesystem"] and started["isolation"]["processes"]
+    assert "suggestion\n42\n" in hub.review_comments[0]["body"]
+    assert git(hub.bare, "branch", "--format=%(refname:short)") == "main"
+
+
+@pytest.mark.stacks
+def test_the_action_installs_the_agent_program_that_an_adapter_needs(hub):
+    assert not shutil.which("codex")
+    with ModelServer([CLEAN_REVIEW]) as server:
+        backend = {"adapter": "codex", "base_url": server.url_for("codex"), "api_key": "dummy-key-for-tests"}
+        ran = act(hub, hub.pull_event(hub.open_pull(BROKEN)), script=None, **backend)
+    assert ran.ending == (0, "no-change") and "answer.txt" in server.requests[0].text
