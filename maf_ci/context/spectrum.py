@@ -64,7 +64,8 @@ def trace_tests(
         shutil.copy(Path(__file__).with_name("trace_plugin.py"), folder / "maf_trace.py")
         job = folder / "job.json"
         job.write_text(json.dumps(_job(result, worktree.root.resolve(), folder / "record.jsonl", seconds)))
-        environment = {"PYTEST_PLUGINS": "maf_trace", "MAF_TRACE_JOB": str(job)}
+        plugins = ",".join(filter(None, (suite.env.get("PYTEST_PLUGINS"), "maf_trace")))
+        environment = {"PYTEST_PLUGINS": plugins, "MAF_TRACE_JOB": str(job)}
         try:
             suite.run_with(specs[result.name], env=environment, python_path=folder, timeout=seconds * _GRACE)
         finally:

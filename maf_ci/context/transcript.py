@@ -55,8 +55,8 @@ class Transcript:
             del kept[1]
         else:
             self._summaries.clear()
-        numbers = {id(message): number for number, message in self._turns}
-        self._turns = [(numbers.get(id(message)) or self._archive.add(message), message) for message in kept]
+        numbers = {spelled_out(message): number for number, message in self._turns}
+        self._turns = [(numbers.get(spelled_out(each)) or self._archive.add(each), each) for each in kept]
         self._tokens = sum(map(tokens_of, self._view()))
 
     def shrink(self) -> bool:

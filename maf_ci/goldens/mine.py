@@ -102,7 +102,7 @@ class _Bench:
             self._left_out.append(str((corpus / "fixtures").relative_to(worktree.repo.root)))
 
     def confirm(self, candidate: Candidate) -> CheckResult:
-        """Leaves the worktree at the parent with the commit's tests, and returns how they fail there."""
+        """Leaves the worktree at the parent with the commit's tests, and returns how they fail, run from the root."""
         repo, index = self._worktree.repo, self._worktree.scratch / "mining-index"
         fixed = tree_with(repo, candidate.commit, candidate.commit, (), self._left_out, index)
         broken = tree_with(repo, candidate.parent, candidate.commit, candidate.test_files, self._left_out, index)
@@ -119,7 +119,9 @@ class _Bench:
             raise _Rejected("its tests pass on the parent too" if before.passed else "its tests time out on the parent")
         if self._run(broken, tests).status != "failed":
             raise _Rejected("its tests are flaky")
-        return before
+        folder = next(spec.cwd for spec in self._suite.specs if spec.name == before.name)
+        enter = "" if folder == "." else f"cd {shlex.quote(folder)} && "
+        return before.model_copy(update={"command": enter + before.command})
 
     def _install(self, tree: str) -> None:
         self._worktree.restore(tree)

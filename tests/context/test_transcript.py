@@ -128,9 +128,10 @@ def test_shrinking_gives_up_more_each_time_and_then_says_no():
 def test_what_a_processor_removes_can_be_expanded():
     transcript = start()
     *kept, _, _ = fill(transcript)[-1]
-    transcript.replace(kept)
+    transcript.replace(message.model_copy() for message in kept)
     assert transcript.messages() == tuple(kept)
     assert "filler 39" in transcript.expand("filler 39")
+    assert transcript.expand("#82").startswith("There is no message")
 
 
 def test_off_changes_nothing():

@@ -52,6 +52,15 @@ def test_only_confirmed_commits_become_cases_and_their_fixtures_hide_the_fix(tmp
     assert (again.cases, again.rejected) == ((), {})
 
 
+def test_a_check_in_a_subfolder_gives_a_verifier_that_runs_from_the_root(tmp_path):
+    root = make_repo(tmp_path / "repo", {"app/rate.sh": "echo 1\n"})
+    commit(root, {"app/rate.sh": "echo 2\n", "app/test_rate.sh": '[ "$(sh rate.sh)" = 2 ]\n'})
+    mine(Repo(root), Settings(checks=[{"name": "tests", "run": "sh test_rate.sh", "cwd": "app"}]), tmp_path)
+    (case,) = json.loads((tmp_path / "corpus.json").read_text())
+    assert case["verifiers"][0]["args"] == ["-c", "cd app && sh test_rate.sh"]
+    assert (tmp_path / case["repoFixture"] / "app/rate.sh").read_text() == "echo 1\n"
+
+
 def test_candidates_are_small_changes_to_source_and_tests(tmp_path):
     root = make_repo(tmp_path, BROKEN_CALC)
     commit(root, {"calc.py": "x = 1\n" * 200, "test_calc.py": "1"}, "Too large")
