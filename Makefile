@@ -49,7 +49,7 @@ PNPM := .cache/pnpm/node_modules/.bin/pnpm
 .PHONY: postgresql
 
 # The action's default tests run again here, with every request held to GitHub's OpenAPI description.
-test-stacks: $(READY) $(STACKS)/.ready $(OPENAPI) $(PNPM) postgresql
+test-stacks: $(READY) $(STACKS)/.ready $(OPENAPI) $(PNPM) postgresql embeddings
 	PATH="$(abspath $(STACKS))/bin:$(abspath $(dir $(PNPM))):$$PATH" PYTEST_OPENAPI=$(abspath $(OPENAPI)) \
 		$(BIN)/pytest -q -n auto -m stacks
 	PYTEST_OPENAPI=$(abspath $(OPENAPI)) $(BIN)/pytest -q -n auto tests/github
@@ -60,6 +60,10 @@ $(OPENAPI):
 
 $(PNPM):
 	npm install --silent --no-audit --no-fund --prefix .cache/pnpm pnpm@10
+
+.PHONY: embeddings
+embeddings: $(READY)
+	$(BIN)/python -m pip install -q -e '.[embeddings]'
 
 postgresql:
 	ls /usr/lib/postgresql/*/bin/initdb || { apt-get update -q && apt-get install -q -y postgresql; }
@@ -81,6 +85,7 @@ bench: $(READY) $(STACKS)/.ready
 	$(BIN)/python benchmarks/scan.py
 	PATH="$(abspath $(STACKS))/bin:$$PATH" $(BIN)/python benchmarks/verify.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python -m benchmarks.memory --graph
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,14 +1,11 @@
-"""Measures how recall's time grows with the number of stored runs: python benchmarks/memory.py [--graph]"""
+"""Measures how recall's time grows with the number of stored runs: python -m benchmarks.memory [--graph]"""
 
 import argparse
 import random
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from maf_ci.memory.policy_memory import GraphPolicyMemory
 from tests.memory.logs import called, cue, memory_of, red, store_run

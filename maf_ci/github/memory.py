@@ -1,6 +1,7 @@
 """Carries memory between jobs, as signed digests under a git ref: a comment's job may not save a cache."""
 
 import random
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +13,6 @@ from maf_ci.attest.objects import read_blobs
 from maf_ci.attest.trust import keys_at
 from maf_ci.core.errors import GitError, MafError
 from maf_ci.core.text import counted
-from maf_ci.github import transport
 from maf_ci.github.job import Job
 from maf_ci.github.remote import NoAccess
 from maf_ci.memory.archive import ID, Archive
@@ -76,7 +76,7 @@ def publish(job: Job, entry: Entry) -> None:
             job.runner.log("The token may not write to this repository, so later jobs will not recall this run.")
             return
         except GitError:
-            transport.sleep(random.uniform(0, 0.2 * (attempt + 1)))
+            time.sleep(random.uniform(0, 0.2 * (attempt + 1)))
             expected, tip = tip, _tip(job)
             if tip == expected:
                 raise

@@ -30,16 +30,19 @@ class Archive:
         self.folder = store.root / "memory"
 
     def ids(self) -> set[str]:
-        return (_names(self.store.root / "runs") | _names(self.folder / "entries", ".json")) - self._pruned()
+        runs = {name for name in _names(self.store.root / "runs") if name[0] != "."}
+        return (runs | _names(self.folder / "entries", ".json")) - self._pruned()
 
     def taken(self, id: str) -> bool:
         return any(path.exists() for path in (self.store.run_dir(id), self._file(id), self._mark(id)))
 
     def changes(self, known: Mapping[str, int], skip: str = "") -> tuple[list[str], list[str]]:
         """What to read, newest first, and what to drop beforehand. Only unsettled runs cost a system call."""
-        present = self.ids() - {skip}
+        present = self.ids()
+        present.discard(skip)
         grown = {id for id, stamp in known.items() if stamp != SETTLED and id in present and stamp != self._size(id)}
-        return sorted(present - known.keys() | grown, reverse=True), sorted(known.keys() - present - {skip} | grown)
+        gone = {id for id in known if id not in present and id != skip}
+        return sorted(present.difference(known) | grown, reverse=True), sorted(gone | grown)
 
     def read(self, id: str, *, graph: bool = True, memories: bool = True) -> tuple[Entry, int]:
         """The entry and its stamp. One that is damaged is reported, and read as empty."""
@@ -121,4 +124,4 @@ def _names(folder: Path, suffix: str = "") -> set[str]:
         names = os.listdir(folder)
     except FileNotFoundError:
         return set()
-    return {name.removesuffix(suffix) for name in names if name.endswith(suffix) and ID.match(name)}
+    return {name.removesuffix(suffix) for name in names if name.endswith(suffix)} if suffix else set(names)

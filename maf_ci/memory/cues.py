@@ -35,11 +35,12 @@ class Symptom:
     @property
     def signature(self) -> str:
         """The same whatever the line numbers, values, addresses and temporary paths."""
-        return EXACT + digest([self.test or self.label.partition(": ")[0], self.files[:1], self._wording])[:16]
+        return EXACT + digest([self.subject, self.files[:1], _CHANGING.sub("#", self.message)])[:16]
 
     @property
-    def _wording(self) -> str:
-        return _CHANGING.sub("#", self.message)
+    def subject(self) -> str:
+        """The test, or else the check."""
+        return self.test or self.label.partition(": ")[0]
 
     def __str__(self) -> str:
         return self.label if self.message in self.label else f"{self.label}: {self.message}"
@@ -64,7 +65,7 @@ def cue_for(task: str, symptoms: Sequence[Symptom] = ()) -> Cue:
     tests = [SAME_TEST + digest(one.test.partition("[")[0])[:16] for one in symptoms if one.test]
     files = [*(path for one in symptoms for path in one.files), *_PATH.findall(task)]
     return Cue(
-        text="\n".join(filter(None, (task, *(f"{one.test} {one.message}".strip() for one in symptoms[:3])))),
+        text="\n".join(filter(None, (task, *(f"{one.subject} {one.message}".strip() for one in symptoms[:3])))),
         signatures=tuple(dict.fromkeys([*(one.signature for one in symptoms), *tests])),
         files=tuple(dict.fromkeys(path.removeprefix("./") for path in files))[:30],
     )

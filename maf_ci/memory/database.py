@@ -82,8 +82,8 @@ class Database:
             with contextlib.suppress(BrokenPipeError), process:
                 pass
 
-    def open(self, path: Path, *, read_only: bool = False) -> None:
-        self._ask({"open": str(path.absolute()), "readOnly": read_only})
+    def open(self, path: Path, *, read_only: bool = False, compress: bool = True) -> None:
+        self._ask({"open": str(path.absolute()), "options": {"read_only": read_only, "compression": compress}})
 
     def close(self) -> None:
         self._ask({})

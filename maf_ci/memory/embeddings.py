@@ -64,7 +64,7 @@ class OnnxVectors:
         try:
             import onnxruntime
             from huggingface_hub import hf_hub_download
-            from tokenizers import Tokenizer
+            from tokenizers import Padding, Tokenizer, Truncation
         except ImportError as error:
             raise ConfigError(f"`memory.embeddings` needs {error.name}.", "Install maf-ci[embeddings].") from error
         folder = Path(self._model).expanduser()
@@ -73,6 +73,5 @@ class OnnxVectors:
             str(folder / name) if folder.is_absolute() else hf_hub_download(self._model, name) for name in _FILES
         )
         tokenizer = Tokenizer.from_file(vocabulary)
-        tokenizer.enable_truncation(_MAX_TOKENS)
-        tokenizer.enable_padding()
-        return onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"]), tokenizer
+        tokenizer.truncation, tokenizer.padding = Truncation(_MAX_TOKENS), Padding()
+        return onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"]), tokenizer.compile()

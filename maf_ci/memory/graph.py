@@ -20,7 +20,8 @@ from maf_ci.memory.maf_import import import_foreign_nodes
 
 QUERY_SECONDS = 10
 LOCK_SECONDS = 60
-_BATCH_NODES = 20_000
+_BATCH_NODES = 50_000
+_SMALL_GRAPH_ENTRIES = 50
 _VERSION = 1
 
 
@@ -89,7 +90,8 @@ class Graph:
         fresh, dropped = self._archive.changes(known or {}, skip)
         if known is not None and not (fresh or dropped):
             return
-        self._open()
+        # Compressing would take most of the time of a small graph's write.
+        self._open(compress=len(known or ()) + len(fresh) > _SMALL_GRAPH_ENTRIES)
         if known is None:
             known = {}
             self._database.create_tables()
@@ -151,10 +153,10 @@ class Graph:
         if why:
             self._archive.warn(f"{self._path} was moved to {aside}, and built anew. {why}")
 
-    def _open(self, *, read_only: bool = False) -> None:
+    def _open(self, *, read_only: bool = False, compress: bool = True) -> None:
         while True:
             try:
-                return self._database.open(self._path, read_only=read_only)
+                return self._database.open(self._path, read_only=read_only, compress=compress)
             except Locked:
                 if time.monotonic() > self._give_up_at:
                     raise

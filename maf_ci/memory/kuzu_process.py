@@ -14,6 +14,7 @@ from typing import Any
 import kuzu
 
 _GIB = 2**30
+_LIMITS: dict[str, Any] = {"buffer_pool_size": _GIB, "max_db_size": 4 * _GIB, "max_num_threads": 2}
 
 
 def serve() -> None:
@@ -32,8 +33,7 @@ def serve() -> None:
                     database.close()
                 database = connection = None
                 if "open" in request:
-                    limits: dict[str, Any] = {"buffer_pool_size": _GIB, "max_db_size": 4 * _GIB, "max_num_threads": 2}
-                    database = kuzu.Database(request["open"], read_only=request["readOnly"], **limits)
+                    database = kuzu.Database(request["open"], **request["options"], **_LIMITS)
                     connection = kuzu.Connection(database)
             text = json.dumps(reply, default=str)
         except Exception as error:

@@ -127,6 +127,7 @@ class _Lessons:
         shown = shorten(printable(diff[: 2 * _DIFF_CHARACTERS]), _DIFF_CHARACTERS)
         changed = list(dict.fromkeys((*files_in(shown), *files)))
         edits = re.findall(r"(?m)^[-+].*", diff)
+        added = " ".join(re.findall(r"(?m)^\+(?!\+\+ )(.*)", shown))
         return self._memory(
             topic,
             [self._task.casefold(), self._cue.signatures, edits or changed],
@@ -134,7 +135,7 @@ class _Lessons:
             summary=f"Changed: {shorten(', '.join(changed), 300) or 'nothing'}. "
             + shorten(printable(account[: 2 * _ACCOUNT_CHARACTERS]).strip(), _ACCOUNT_CHARACTERS),
             detail=shown.rstrip(),
-            about=f"{self._cue.text}\n{' '.join(changed[:5])}\n{about[:300]}",
+            about=f"{self._cue.text}\n{' '.join(changed[:5])}\n{about[:300]}\n{added[:200]}",
             signatures=self._cue.signatures,
             files=tuple(dict.fromkeys((*changed, *self._cue.files))),
         )

@@ -31,7 +31,7 @@ def rank(index: Index, cue: Cue, similar: Mapping[str, float], now: float, expir
         relevance = 1 - math.prod(1 - value for value in signals.values())
         if relevance >= RELEVANCE_FLOOR and is_current(stored, now, expire_days):
             recency = 0.5 ** (max(0, now - stored.seen_at) / DAY / _HALF_LIFE_DAYS)
-            standing = 0.6 + 0.2 * recency + 0.15 * stored.memory.confidence + 0.05 * min(stored.seen / 5, 1)
+            standing = 0.85 + 0.08 * recency + 0.05 * stored.memory.confidence + 0.02 * min(stored.seen / 5, 1)
             matched = max(signals, key=lambda name: (signals[name] > 0 and name in _DECISIVE, signals[name]))
             yield Recalled(stored.memory, round(relevance * standing, 4), matched, stored.seen)
 

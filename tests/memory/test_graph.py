@@ -2,6 +2,7 @@ import json
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,8 @@ from maf_ci.memory.database import Database, GraphError, Locked
 from maf_ci.memory.evaluations import record_evolution_round, record_goldens
 from maf_ci.memory.graph import Graph
 from maf_ci.memory.policy_memory import GraphPolicyMemory
-from tests.memory.logs import SHA, called, events, memory_of, runs_in, store_run
+from tests.memory.logs import SHA, called, cue, events, memory_of, runs_in, store_run
+from tests.support import write
 
 EDGES = "MATCH (a:MemoryNode)-[e:MemoryEdge]->(b:MemoryNode) RETURN a.kind AS a, e.relation AS e, b.kind AS b"
 WHOLE = "MATCH (a:MemoryNode)-[e:MemoryEdge]->(b:MemoryNode) RETURN a.*, e.*, b.id ORDER BY e.id"
@@ -242,3 +244,20 @@ def test_a_copied_checkout_is_rebuilt_without_litter(tmp_path, graph_of):
     os.utime(tmp_path / ".maf/memory.kuzu", (0, 0))
     assert runs_in(graph_of(tmp_path)) == ["one"]
     assert not set_aside(tmp_path)
+
+
+def test_an_entry_of_the_first_release_is_read_and_its_signatures_still_match(tmp_path, graph_of):
+    sample = Path(__file__).with_name("samples") / "v1.entry.json"
+    write(tmp_path, {".maf/memory/entries/sample.json": sample.read_bytes()})
+    assert runs_in(graph_of(tmp_path)) == ["sample"]
+    recalled = memory_of(tmp_path, expire_days=100_000).scopes.search(cue())
+    assert {(one.memory.topic, one.matched) for one in recalled} == {
+        (topic, "failure") for topic in ("attempt", "fix", "blueprint")
+    }
+
+
+def test_a_graph_grows_from_plain_to_compressed(tmp_path, graph_of):
+    for count in (1, 60, 61):
+        for number in range(count):
+            store_run(tmp_path, f"run-{number:02}")
+        assert runs_in(graph_of(tmp_path)) == [f"run-{number:02}" for number in range(count)]

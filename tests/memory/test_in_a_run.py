@@ -200,5 +200,5 @@ def test_stores_of_ones_own_take_part(tmp_path):
     assert "pruned long ago" not in vectors.texts
     assert [memory.topic for memory in wiki.told] == ["fix", "blueprint"]
     assert "Down could not be searched" in json.dumps([notice.text for notice in result.record.all(Notice)])
-    with pytest.raises(ConfigError, match="is no MemoryStore"):
+    with pytest.raises(ConfigError, match="must define remember and search"):
         run(repo, extensions=Extensions(memory_stores=[vectors]))
