@@ -33,7 +33,8 @@ MAX_PROMPT_BYTES = 6_000_000
 _QUERY_SECONDS = 60
 _WRITE_TOOLS = frozenset({"fs.write", "fs.edit", "fs.delete", "patch.apply"})
 # A Node program that exits loses what it has not yet got into a pipe, and a warning could land inside a JSON line.
-_THROUGH_FILE = '"$@" >"$0"; status=$?; echo; command -p cat "$0"; exit $status'
+# It gets no end of the pipe at all, since it may leave that non-blocking, and `cat` would then stop short.
+_THROUGH_FILE = '"$@" >"$0" 2>"$0.err"; status=$?; command -p cat "$0.err"; echo; command -p cat "$0"; exit $status'
 _PREFACE = "This is the conversation so far. Write the assistant's next reply, and nothing else, without the tags."
 
 
