@@ -1,6 +1,7 @@
 """Admits only Cypher that reads the graph. Kuzu's own read-only mode still reads any local file."""
 
 import re
+from collections.abc import Mapping
 
 from maf_ci.core.errors import ConfigError
 
@@ -15,11 +16,12 @@ _PIECE = re.compile(
 )
 # Kuzu needs no space between a number and a keyword, so only a letter makes one the end of a name.
 _FORBIDDEN = re.compile(r"(?<![A-Z_])(?:LOAD|CALL|COPY|CREATE|MERGE|SET|DELETE)(?![A-Z0-9_])|;", re.I | re.ASCII)
+_PARAMETER = re.compile(r"\$(\w+)")
 _READING = re.compile(r"\s*(?:MATCH|OPTIONAL|RETURN|WITH|UNWIND)\b", re.IGNORECASE)
 
 
-def reading_only(cypher: str) -> str:
-    """The query without its comments, so that Kuzu gets only what was examined."""
+def reading_only(cypher: str, parameters: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """The query without its comments, so that Kuzu gets only what was examined, and the parameters that it names."""
     if len(cypher) > MAX_CHARACTERS:
         raise ConfigError(f"The query is over {MAX_CHARACTERS:,} characters.", "Pass values as parameters.")
     query = code = ""
@@ -32,4 +34,8 @@ def reading_only(cypher: str) -> str:
         raise ConfigError(f"A query may only read the graph, and this one holds `{found[0].upper()}`.", _REMEDY)
     if not _READING.match(code):
         raise ConfigError("A query may only read the graph.", _REMEDY)
-    return query.rstrip("; \t\r\n")
+    # Kuzu would take it for NULL, and a rule with a mistyped name would quietly never match.
+    if unbound := sorted(set(_PARAMETER.findall(code)) - parameters.keys()):
+        raise ConfigError(f"The query's ${unbound[0]} has no value.", "Check its spelling.")
+    named = _PARAMETER.findall(query)
+    return query.rstrip("; \t\r\n"), {name: value for name, value in parameters.items() if name in named}

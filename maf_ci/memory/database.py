@@ -137,7 +137,7 @@ class Database:
             if status == -signal.SIGALRM:
                 raise GraphError(f"The query did not finish in {seconds:g} seconds.", "Narrow it.")
             raise GraphError(f"Kuzu stopped with status {status}.", "If it does so again, run `maf memory rebuild`.")
-        reply: dict[str, Any] = json.loads(line)
+        reply: dict[str, Any] = json.loads(line, parse_constant=str)
         if "error" in reply:
             raise (Locked if "Could not set lock" in reply["error"] else GraphError)(reply["error"].strip())
         return reply

@@ -42,7 +42,7 @@ class Graph:
     def query(
         self, cypher: str, parameters: Mapping[str, object] = {}, limit: int = 1000, seconds: float = QUERY_SECONDS
     ) -> list[Row]:
-        cypher = reading_only(cypher)
+        cypher, parameters = reading_only(cypher, parameters)
         with self._locked(LOCK_SECONDS):
             self._update("", math.inf)
             self._open(read_only=True)

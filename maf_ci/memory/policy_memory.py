@@ -47,7 +47,7 @@ class GraphPolicyMemory:
             self._folder.cleanup()
 
     def matches(self, cypher: str, parameters: Mapping[str, object]) -> bool:
-        return bool(self._ask(reading_only(cypher), parameters, 1))
+        return bool(self._ask(*reading_only(cypher, parameters), 1))
 
     def failure_count(self, paths: Sequence[str]) -> int:
         """The failures of tasks that changed any of these paths; with no path, all failures."""

@@ -36,7 +36,7 @@ def test_search_and_patterns(repo):
 
 
 def test_a_note_is_redacted_and_can_be_pruned_from_its_scope(repo):
-    text = "Deploy with the token " + "ghp_" + "a1B2" * 9
+    text = "Deploy\udce9 with the token " + "ghp_" + "a1B2" * 9
     id = invoke(repo, "memory", "add", text, "--scope", "user", "--json")["id"]
     assert not invoke(repo, "memory", "search", "deploy", "--json")["memories"]
     assert "token [REDACTED" in invoke(repo, "memory", "search", "deploy", "--scope", "user")

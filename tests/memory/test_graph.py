@@ -187,6 +187,7 @@ def test_a_graph_that_another_program_holds_is_waited_for_and_never_moved(tmp_pa
         "MATCH (n) DETACH DELETE n",
         "MATCH (n) SET n.kind = ''",
         "RETURN 'unclosed",
+        "MATCH (n) WHERE n.label = $mistyped RETURN n",
         "RETURN 1" + " " * 20_000,
         "",
     ],
@@ -194,12 +195,12 @@ def test_a_graph_that_another_program_holds_is_waited_for_and_never_moved(tmp_pa
 )
 def test_a_query_can_only_read_the_graph(cypher):
     with pytest.raises(ConfigError):
-        reading_only(cypher)
+        reading_only(cypher, {})
 
 
 def test_keywords_in_strings_names_and_comments_are_harmless(tmp_path, graph_of):
-    cypher = "// load\nwith 'LOAD; it\\'s // set' AS payload, $p AS created_at /* call */ RETURN *;\r\n"
-    assert graph_of(tmp_path).query(cypher, {"p": "' DELETE"}) == [
+    cypher = "// load\nwith 'LOAD; it\\'s // set' AS payload, $p AS created_at /* call $q */ RETURN *;\r\n"
+    assert graph_of(tmp_path).query(cypher, {"p": "' DELETE", "q": ""}) == [
         {"payload": "LOAD; it's // set", "created_at": "' DELETE"}
     ]
     with pytest.raises(ConfigError, match="Nothing"):

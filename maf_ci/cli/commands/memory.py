@@ -11,7 +11,7 @@ from maf_ci.cli import memory_agents, options
 from maf_ci.cli.remembered import open_memory
 from maf_ci.config.memory import Scope
 from maf_ci.core.errors import ConfigError
-from maf_ci.core.text import counted, inert_log, one_line
+from maf_ci.core.text import counted, inert_log, one_line, printable
 from maf_ci.memory import upkeep
 from maf_ci.memory.cues import cue_for
 from maf_ci.memory.entry import iso_time
@@ -80,7 +80,7 @@ def add(
     """Note something that later runs should know."""
     if not 0 < len(text.strip()) <= _MAX_NOTE_CHARACTERS:
         raise ConfigError(f"A note has 1 to {_MAX_NOTE_CHARACTERS:,} characters.", "Long advice belongs in AGENTS.md.")
-    text = Redactor.for_environment().text(text)
+    text = Redactor.for_environment().text(printable(text))
     id = open_memory(directory).scopes.note(text, scope, _paths(files), expire_days)
     click.echo(json.dumps({"id": id}) if as_json else f"Noted as {id}.")
 
@@ -153,7 +153,7 @@ def prune(
 
 
 def _paths(files: Sequence[str]) -> list[str]:
-    return [Path(file).as_posix() for file in files]
+    return [Path(printable(file)).as_posix() for file in files]
 
 
 def _show(found: Sequence[Recalled], tier: int, as_json: bool) -> None:
