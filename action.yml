@@ -31,6 +31,16 @@ inputs:
     description: The number of the pull request to work on, for an event that names none.
   delivery:
     description: push, suggest or pr. Beats `github.delivery` in .maf/config.yaml.
+  corpus:
+    description: For goldens and evolve. A corpus's folder on the default branch, or `starter`.
+  attempts:
+    description: For goldens and evolve. The k of pass@k; 2 by default.
+  max-cost:
+    description: For goldens and evolve. The most that the job may spend, in US dollars.
+  shard:
+    description: For goldens. I/N runs one of N parts, and merge/N joins them.
+  rounds:
+    description: For evolve. The most edits to try; 10 by default.
 
 outputs:
   outcome:

@@ -28,6 +28,16 @@ inputs:
     description: The number of the pull request to work on, for an event that names none.
   delivery:
     description: push, suggest or pr. Beats `github.delivery` in .maf/config.yaml.
+  corpus:
+    description: For goldens and evolve. A corpus's folder on the default branch, or `starter`.
+  attempts:
+    description: For goldens and evolve. The k of pass@k; 2 by default.
+  max-cost:
+    description: For goldens and evolve. The most that the job may spend, in US dollars.
+  shard:
+    description: For goldens. I/N runs one of N parts, and merge/N joins them.
+  rounds:
+    description: For evolve. The most edits to try; 10 by default.
 
 outputs:
   outcome:
@@ -91,6 +101,11 @@ runs:
         INPUT_INSTRUCTION: ${{ inputs.instruction }}
         INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
         INPUT_DELIVERY: ${{ inputs.delivery }}
+        INPUT_CORPUS: ${{ inputs.corpus }}
+        INPUT_ATTEMPTS: ${{ inputs.attempts }}
+        INPUT_MAX_COST: ${{ inputs.max-cost }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_ROUNDS: ${{ inputs.rounds }}
       run: exec "$MAF_PROGRAM" action
     # The runner gives its artifact token to no `run` step, so here maf cannot upload the record itself.
     - name: Upload the run's record

@@ -17,6 +17,7 @@ jobs:
     permissions:
       actions: read # earlier results
       contents: read # the corpus
+      issues: write # keep one open during a regression
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

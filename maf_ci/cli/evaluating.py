@@ -11,12 +11,15 @@ import click
 
 from maf_ci.cli import options
 from maf_ci.config.backends import BackendSettings
+from maf_ci.core.store import Store
 from maf_ci.core.text import inert_log
 from maf_ci.engine.request import RunRequest
 from maf_ci.goldens.bench import Bench
 from maf_ci.goldens.corpus import STARTER, Corpus, load_corpus
 from maf_ci.goldens.runner import DEFAULT_ATTEMPTS
 from maf_ci.goldens.seesaw import DEFAULT_RERUNS
+from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.worktree import hide_state
 
 corpus = click.option("--corpus", help="A corpus's folder, or `starter`. By default .maf/goldens, then tests/goldens.")
 judge = options.stack(
@@ -42,6 +45,13 @@ def open_corpus(bench: Bench, named: str | None) -> Corpus:
     """A path is tried from the current folder, and then from the project."""
     here = named and named != STARTER and os.path.exists(named)
     return load_corpus(bench.project.root, str(Path(named).resolve()) if named and here else named)
+
+
+def state_of(bench: Bench) -> Store:
+    """The project's `.maf`, with its runtime state kept out of `git status`."""
+    if ((root := bench.project.root) / ".git").exists():
+        hide_state(Repo(root))
+    return Store(root / ".maf")
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -27,6 +27,8 @@ COMMANDS = {
     "approve": "runs:approve",
     "verify": "verify:verify",
     "doctor": "doctor:doctor",
+    "goldens": "goldens:goldens",
+    "evolve": "evolve:evolve",
     "help": "action:show_help",
 }
 """Each names a function in this package that takes the job, writes the `outcome` output and returns an exit status."""

@@ -20,6 +20,7 @@ _PERMISSIONS = {
     "/status": "statuses",
     "/pulls": "pull-requests",
     "/issues/": "pull-requests",
+    "/issues": "issues",
 }
 
 

@@ -13,7 +13,7 @@ from maf_ci.attest.keys import Key, Signer
 from maf_ci.core.chat import Usage
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.model import Model
-from maf_ci.core.text import counted
+from maf_ci.core.text import counted, one_line, shorten
 from maf_ci.goldens.corpus import HOME
 from maf_ci.goldens.verifiers import Check
 
@@ -54,6 +54,12 @@ class CaseResult(Model):
     @property
     def error(self) -> str:
         return self.attempts[-1].error
+
+    @property
+    def line(self) -> str:
+        word = "passed" if self.passed else "error " if self.error else "failed"
+        fault = shorten(one_line(self.attempts[-1].fault), 400)
+        return f"{word} {self.task_id}{fault and ': '}{fault}"
 
 
 class Results(Model):

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +12,24 @@ import click
 from maf_ci.attest.keys import Key
 from maf_ci.attest.trust import local_keys
 from maf_ci.cli import evaluating, options
-from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say
+from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say, state_of
 from maf_ci.core.store import write_atomically
-from maf_ci.core.text import one_line, shorten
+from maf_ci.core.text import shorten
 from maf_ci.goldens import comparing, results
 from maf_ci.goldens.bench import Bench
 from maf_ci.goldens.cases import Case
 from maf_ci.goldens.corpus import Shard, default_folder
-from maf_ci.goldens.recording import Recordings
-from maf_ci.goldens.results import CaseResult, Results
+from maf_ci.goldens.recording import REPLAY, Recordings
+from maf_ci.goldens.results import Results
 from maf_ci.goldens.runner import Runner
 from maf_ci.goldens.seesaw import require_comparable
 from maf_ci.goldens.soundness import unsoundness
 from maf_ci.goldens.spending import Spending
 from maf_ci.goldens.trial import Trial
+from maf_ci.memory.evaluations import record_goldens
 from maf_ci.workspace.repo import Repo
-from maf_ci.workspace.worktree import hide_state
 
-_REPORTS = ".maf/cache/goldens"
+_REPORTS = "cache/goldens"
 _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 _out = click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where the signed result goes.")
 _key = click.option("--key", "keys", type=options.FILE, multiple=True, help="A public key to trust.")
@@ -70,16 +71,15 @@ def run(
     bench = replace(open_bench(**flags), spending=Spending(max_cost), recordings=recordings)
     cases, root = open_corpus(bench, corpus), bench.project.root
     cases = cases.only(ids) if ids else cases
-    if (root / ".git").exists():
-        hide_state(Repo(root))
+    reports = state_of(bench).root / _REPORTS
     if out:
         # Before anything is paid for.
         out.parent.mkdir(parents=True, exist_ok=True)
     with progress(len(cases.cases_of(part))) as finished:
-        runner = Runner(cases, attempts, jobs, lambda result: finished(_line(result)), _keep_report)
+        runner = Runner(cases, attempts, jobs, lambda result: finished(result.line), partial(_keep_report, reports))
         found = runner.run(bench, part)
-    if len(found.solved) < len(found.tasks) and (root / _REPORTS).is_dir():
-        say(f"Reports of the failed cases: {root / _REPORTS}", err=True)
+    if len(found.solved) < len(found.tasks) and reports.is_dir():
+        say(f"Reports of the failed cases: {reports}", err=True)
     name = found.file_name.replace(".json", ".partial.json") if ids else found.file_name
     return _conclude(bench, found, out or root / results.FOLDER / name, min_pass_rate, as_json)
 
@@ -188,6 +188,9 @@ def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> 
 def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: bool) -> int:
     assert bench.request.signer is not None
     write_atomically(path, found.signed(bench.request.signer))
+    if bench.project.settings.memory.enabled and found.judged and not found.shard and found.adapter != REPLAY:
+        verdicts = {task.task_id: task.passed for task in found.tasks if not task.error}
+        record_goldens(state_of(bench), found.harness_sha, verdicts, found.adapter, found.model)
     say(f"{found.summary()}\nHarness {found.harness_id} ({found.harness_sha[:12]}). Result: {path}", err=as_json)
     if as_json:
         stored = found.model_dump(mode="json", exclude={"harness"})
@@ -195,18 +198,12 @@ def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: b
     return 3 if found.errors else int(bool(found.tasks) and len(found.solved) / len(found.tasks) < least)
 
 
-def _line(result: CaseResult) -> str:
-    word = "passed" if result.passed else "error " if result.error else "failed"
-    fault = shorten(one_line(result.attempts[-1].fault), 400)
-    return f"{word} {result.task_id}{fault and ': '}{fault}"
-
-
-def _keep_report(case: Case, trial: Trial) -> None:
+def _keep_report(folder: Path, case: Case, trial: Trial) -> None:
     from maf_ci.report.stored import render_stored
 
     run, bench = trial.runs[-1], trial.bench
     page = render_stored(run.store, run.run_id, _trusted(bench, ()))
-    write_atomically(bench.project.root / _REPORTS / (re.sub(r"[^\w-]", "_", case.id) + ".html"), page.encode())
+    write_atomically(folder / (re.sub(r"[^\w-]", "_", case.id) + ".html"), page.encode())
 
 
 def _trusted(bench: Bench, explicit: tuple[Path, ...]) -> list[Key]:

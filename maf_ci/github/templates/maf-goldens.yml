@@ -17,6 +17,8 @@ jobs:
     permissions:
       actions: read # earlier results
       contents: read # the corpus
+      issues: write # keep one open during a regression
+    <services>
     steps:
       <checkout>
       <setup>

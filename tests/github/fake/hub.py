@@ -11,7 +11,7 @@ import time
 import zipfile
 from http.server import ThreadingHTTPServer
 
-from tests.github.fake import contract, results  # noqa: F401 - importing registers the routes
+from tests.github.fake import contract, issues, results  # noqa: F401 - importing registers the routes
 from tests.github.fake.server import Handler, Reply
 from tests.support import commit, git, make_repo
 

@@ -1,0 +1,98 @@
+"""Asks a model for one edit, from what failed."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from maf_ci.config.files import validate
+from maf_ci.core.chat import Message, ModelRequest
+from maf_ci.core.errors import ConfigError
+from maf_ci.core.events import NodeFinished
+from maf_ci.core.store import Store
+from maf_ci.core.text import one_line, shorten
+from maf_ci.engine.bundle import OPTIONAL, prompt
+from maf_ci.engine.plugins import with_plugins
+from maf_ci.engine.quoting import objects_with, quoted
+from maf_ci.engine.seams import Extensions
+from maf_ci.goldens.bench import Bench
+from maf_ci.goldens.cases import Case
+from maf_ci.goldens.results import CaseResult
+from maf_ci.meta.evolve.edits import Proposal
+from maf_ci.tools.registry import all_tools
+
+ROLE = "evolver"
+_MAX_FAILURES = 12
+_MAX_RUNS = 30
+_ROLE_KEYS = {"role", "system_prompt", "allowed_tools", "model", "max_tool_iterations", "token_budget", "timeout_ms"}
+
+
+class Proposer:
+    def __init__(self) -> None:
+        self._asked = 0
+        self._messages: list[Message] = []
+
+    def propose(self, bench: Bench, failures: Sequence[tuple[Case, CaseResult]], earlier: Sequence[str]) -> str:
+        # Each round begins at another failure, so that a long list is seen in turn.
+        start = len(earlier) * _MAX_FAILURES % len(failures) if len(failures) > _MAX_FAILURES else 0
+        shown = [*failures[start:], *failures[:start]][:_MAX_FAILURES]
+        parts = {
+            "The harness": _harness(bench, {case.role for case, _ in failures}),
+            "Goldens that fail": "\n\n".join(_failure(*one) for one in shown),
+            "What went wrong in recent real runs": _history(Store(bench.project.root / ".maf")),
+            "Edits tried already": "\n".join(earlier),
+        }
+        self._messages = []
+        return self._ask(bench, "\n\n".join(quoted(title, text) for title, text in parts.items() if text))
+
+    def revise(self, bench: Bench, fault: str) -> str:
+        return self._ask(bench, f"That cannot be tried: {fault}\nSend one corrected proposal.")
+
+    def _ask(self, bench: Bench, text: str) -> str:
+        self._messages.append(Message(role="user", text=text))
+        request = ModelRequest(ROLE, prompt(ROLE), tuple(self._messages), step=ROLE, ordinal=self._asked)
+        self._asked += 1
+        reply = bench.ask(request).turn.text
+        self._messages.append(Message(role="assistant", text=reply.strip() or "(nothing)"))
+        return reply
+
+
+def read_proposal(reply: str) -> Proposal:
+    if len(found := objects_with("edit", reply)) != 1:
+        raise ConfigError('The reply must hold exactly one JSON object with "edit".')
+    return validate(Proposal, found[0], "The proposal")
+
+
+def _harness(bench: Bench, roles: set[str | None]) -> str:
+    harness = bench.project.harness
+    shown = [role for name, role in harness.roles.items() if None in roles or name in roles]
+    described = {
+        "roles": [role.model_dump(mode="json", include=_ROLE_KEYS, exclude_none=True) for role in shown],
+        "processors": [bundle.name for bundle in harness.processor_bundles] or list(OPTIONAL),
+        "plannerRecall": harness.planner_recall.as_json(),
+        "knownTools": sorted(all_tools()),
+        "knownProcessors": [*OPTIONAL, *(kind.name for kind in with_plugins(Extensions()).processors)],
+    }
+    return json.dumps(described, indent=1, ensure_ascii=False)
+
+
+def _failure(case: Case, result: CaseResult) -> str:
+    last = result.attempts[-1]
+    failed = [check for check in last.outcomes if not check]
+    lines = [f"{case.id} (role: {case.role or 'planned'})", f"Task: {shorten(case.prompt, 600) or 'fix the checks'}"]
+    lines += ["A hidden check failed." if one.hidden else f"{one.kind}: {shorten(one.detail, 600)}" for one in failed]
+    return "\n".join([*lines, f"Last words: {shorten(last.output, 400)}"])
+
+
+def _history(store: Store) -> str:
+    troubles: Counter[str] = Counter()
+    for run_id in store.run_ids()[-_MAX_RUNS:]:
+        # A damaged log is one source of hints fewer.
+        with suppress(ConfigError):
+            record = store.record(run_id)
+            found = [f"{one.role} was refused {one.call.tool}: {one.decision.reason}" for one in record.refused_calls]
+            found += [node.output for node in record.all(NodeFinished) if node.status == "failed"]
+            if record.finished and record.finished.outcome in ("not-fixed", "blocked"):
+                found.append(f"{record.finished.outcome}: {record.finished.reason}")
+            troubles.update(dict.fromkeys((shorten(one_line(text), 300) for text in found), 1))
+    return "\n".join(f"In {count} of the runs: {text}" for text, count in troubles.most_common(15))
