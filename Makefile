@@ -85,6 +85,7 @@ bench: $(READY) $(STACKS)/.ready
 	$(BIN)/python benchmarks/scan.py
 	PATH="$(abspath $(STACKS))/bin:$$PATH" $(BIN)/python benchmarks/verify.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/corpus.py
 	$(BIN)/python -m benchmarks.memory --graph
 
 $(READY): pyproject.toml
