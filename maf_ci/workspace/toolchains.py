@@ -64,7 +64,7 @@ def installation(programs: Path) -> Iterator[Path]:
     """A folder of programs, and what they need from around it."""
     prefix = programs.parent
     yield programs
-    if programs.name == ".bin":
+    if programs.name in (".bin", "shims") and not _is_personal(prefix):
         yield prefix
     elif os.path.isfile(prefix / "pyvenv.cfg"):
         yield prefix

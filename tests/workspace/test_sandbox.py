@@ -260,6 +260,12 @@ def test_the_checkouts_dependencies_and_named_caches_are_in_reach(tree, mechanis
     assert sh(box, f"touch {area}/repo/node_modules/new").exit_code == 1
 
 
+def test_a_version_managers_shim_finds_its_manager(box, area):
+    write(area, {"manager/shims/tool": f"#!/bin/sh\ncat {area}/manager/version", "manager/version": "3"})
+    (area / "manager/shims/tool").chmod(0o755)
+    assert sh(box, "tool", env={"PATH": f"{area}/manager/shims:{os.defpath}"}).output == "3"
+
+
 def test_a_linked_program_finds_its_own_installation(box, area):
     write(area, {"sdk/bin/tool": f"#!/bin/sh\ncat {area}/sdk/lib/data", "sdk/lib/data": "found", "env/bin/other": ""})
     (area / "sdk/bin/tool").chmod(0o755)
