@@ -8,6 +8,7 @@ from itertools import chain
 
 from maf_ci.backends.calls import read_json
 from maf_ci.core.chat import Message, ModelRequest, ToolCall, ToolSpec, Turn
+from maf_ci.core.text import code_block
 
 _EXAMPLE = '```tool_call\n{"toolName": "<name>", "input": {"<field>": "<value>"}}\n```'
 _INSTRUCTIONS = f"""# Calling tools
@@ -38,7 +39,7 @@ def flatten(request: ModelRequest) -> ModelRequest:
             continue
         text = message.text
         if message.role == "tool":
-            text = quoted(f"tool_result {tools.get(message.call_id, '')}".strip(), text)
+            text = code_block(text, f"tool_result {tools.get(message.call_id, '')}".strip())
         # Some chat templates insist that the two sides alternate.
         if messages and messages[-1].role == "user":
             text = f"{messages.pop().text}\n\n{text}"
@@ -64,12 +65,6 @@ def extract_calls(turn: Turn) -> Turn:
     if not calls:
         return turn
     return turn.model_copy(update={"text": "\n".join(prose).strip(), "calls": (*turn.calls, *calls)})
-
-
-def quoted(label: str, text: str) -> str:
-    """A fence that nothing in the text can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
-    return f"{fence}{label}\n{text}\n{fence}"
 
 
 def _through_closing(lines: Iterator[str], fence: str, last: str = "") -> Iterator[str]:

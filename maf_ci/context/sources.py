@@ -1,6 +1,5 @@
 """Failures, conventions, diffs and code, each as a source for the compiler."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -10,6 +9,7 @@ from maf_ci.context.compiler import Source
 from maf_ci.context.ranking import Suspect
 from maf_ci.core.findings import Finding
 from maf_ci.core.signals import CheckResult
+from maf_ci.core.text import code_block
 
 _CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
 _LEADING = 3
@@ -18,11 +18,11 @@ _MAX_DOCSTRING_LINES = 40
 
 def failure_sources(failing: Sequence[CheckResult], findings: Sequence[Finding], limit: int) -> Iterator[Source]:
     if failing:
-        text, short = _fenced(describe(failing, limit)), _fenced(describe(failing, limit // 4))
+        text, short = code_block(describe(failing, limit)), code_block(describe(failing, limit // 4))
         yield Source("failures", "resource", "Failing checks", text, "the checks fail", 1, short)
     if findings:
         listed = "\n".join(f"- {f.place} [{f.severity}] {f.rationale} {f.remediation}".strip() for f in findings)
-        text, short = _fenced(_beginning(listed, limit)), _fenced(_beginning(listed, limit // 4))
+        text, short = code_block(_beginning(listed, limit)), code_block(_beginning(listed, limit // 4))
         yield Source("findings", "resource", "Blocking findings", text, "the gate found them", 1, short)
 
 
@@ -42,7 +42,7 @@ def convention_sources(
 
 def diff_source(path: str, hunks: str, weight: float, limit: int) -> Source:
     title = f"What the pull request changed in {path}"
-    text = _fenced(_beginning(hunks, limit))
+    text = code_block(_beginning(hunks, limit))
     return Source(
         f"diff:{path}", "resource", title, text, "part of the pull request", weight, "[not shown]", located=True
     )
@@ -50,7 +50,7 @@ def diff_source(path: str, hunks: str, weight: float, limit: int) -> Source:
 
 def listing_source(paths: Sequence[str], limit: int) -> Source:
     shallow_first = sorted(paths, key=lambda path: (path.count("/"), path))
-    text = _fenced(_beginning("\n".join(shallow_first), limit))
+    text = code_block(_beginning("\n".join(shallow_first), limit))
     return Source("files", "resource", "Files", text, "nothing fails, so nothing points the way", 0.3)
 
 
@@ -61,16 +61,11 @@ def code_sources(code: Codebase, suspects: Sequence[Suspect]) -> list[Source]:
     for suspect in sorted(suspects, key=lambda each: (order[each.block.path, each.block.name], each.block.start)):
         block, leading = suspect.block, suspect in suspects[:_LEADING]
         first, last = block.docstring or (0, 0)
-        text = _fenced(code.text(block, docstring=leading and last - first < _MAX_DOCSTRING_LINES))
+        text = code_block(code.text(block, docstring=leading and last - first < _MAX_DOCSTRING_LINES))
         place = f"{block.path}:{block.start}-{block.end}"
         title = " ".join(filter(None, (place, block.name, f"({suspect.reason})" if leading else "")))
         sources.append(Source(place, "resource", title, text, suspect.reason, suspect.score, located=True))
     return sources
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
 
 
 def _beginning(text: str, limit: int) -> str:

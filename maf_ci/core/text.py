@@ -51,6 +51,16 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def code_block(text: str, label: str = "") -> str:
+    """Fenced so that nothing in the text can close it."""
+    fence = backticks_around(text, 3)
+    return f"{fence}{label}\n{text}\n{fence}"
+
+
+def backticks_around(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 

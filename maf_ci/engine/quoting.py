@@ -4,17 +4,13 @@ import json
 import re
 from typing import Any
 
+from maf_ci.core.text import code_block
+
 _MAX_CANDIDATES = 200
 
 
 def quoted(title: str, text: str) -> str:
-    return f"## {title}\n{fenced(text)}"
-
-
-def fenced(text: str) -> str:
-    """The fence is longer than any inside, so the text cannot close it."""
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text) or [""]))
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return f"## {title}\n{code_block(text.rstrip())}"
 
 
 def objects_with(key: str, reply: str) -> list[dict[str, Any]]:

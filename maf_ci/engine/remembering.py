@@ -16,8 +16,8 @@ from maf_ci.core.findings import Finding
 from maf_ci.core.plan import PlanNode
 from maf_ci.core.signals import CheckResult
 from maf_ci.core.store import Store
-from maf_ci.core.text import counted, printable
-from maf_ci.engine.quoting import fenced, quoted
+from maf_ci.core.text import code_block, counted, printable
+from maf_ci.engine.quoting import quoted
 from maf_ci.engine.request import RunResult
 from maf_ci.engine.state import Run
 from maf_ci.memory.archive import Archive, Warn, entry_of, stamp_of
@@ -55,10 +55,10 @@ def sources_for(
             id=f"memory:{one.memory.key}",
             kind="memory",
             title=f"Recalled ({_CAUTION})",
-            text=fenced(text),
+            text=code_block(text),
             reason=f"{one.scope} memory of {one.memory.run_id}, matched on {one.matched}",
             priority=0.3 * one.score,
-            summary=fenced(_text(one, 0)),
+            summary=code_block(_text(one, 0)),
         )
         for one, text in _fitted(found[:_MAX_SHOWN], run.settings.memory.budget_tokens)
     ]

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from maf_ci.core.text import ZERO_WIDTH_SPACE, inert_line, inert_log, inert_words, one_line
+from maf_ci.core.text import (
+    ZERO_WIDTH_SPACE,
+    backticks_around,
+    code_block,
+    inert_line,
+    inert_log,
+    inert_words,
+    one_line,
+)
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _MARKUP = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -43,9 +51,7 @@ def block(foreign: str, language: str = "") -> str:
 
 def fence(exact: str, language: str = "") -> str:
     """A code block of exactly this text, as a suggestion needs, up to 64 backticks in a row."""
-    exact = _MANY_TICKS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", exact)
-    ticks = _ticks(exact, 3)
-    return f"{ticks}{language}\n{exact}\n{ticks}"
+    return code_block(_MANY_TICKS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", exact), language)
 
 
 def link(label: str, url: str) -> str:
@@ -69,7 +75,7 @@ def _keeping_spaces(piece: str) -> str:
 
 def _span(content: str) -> str:
     content = _MANY_TICKS.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", content)
-    ticks = _ticks(content, 1)
+    ticks = backticks_around(content, 1)
     padding = " " * ("`" in content)
     return f"{ticks}{padding}{_without_markers(content)}{padding}{ticks}" if content else ""
 
@@ -77,7 +83,3 @@ def _span(content: str) -> str:
 def _without_markers(content: str) -> str:
     """maf finds its own comments by hidden markers, which quoted code must not imitate."""
     return content.replace("<!--", f"<{ZERO_WIDTH_SPACE}!--")
-
-
-def _ticks(content: str, at_least: int) -> str:
-    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", content))])
