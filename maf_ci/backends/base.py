@@ -37,6 +37,9 @@ class ModelBackend(ABC):
     def version(self) -> str:
         return ""
 
+    def context_tokens(self) -> int | None:
+        return None
+
     def warm(self) -> None:
         """Loads what the first call needs."""
         _ = self.info
@@ -50,6 +53,7 @@ class ModelBackend(ABC):
             version=self.version(),
             input_usd_per_mtok=tariff.input_usd_per_mtok if tariff else None,
             output_usd_per_mtok=tariff.output_usd_per_mtok if tariff else None,
+            context_tokens=self.context_tokens(),
         )
 
     def complete(self, request: ModelRequest) -> Turn:

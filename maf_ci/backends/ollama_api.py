@@ -14,6 +14,9 @@ DEFAULT_CONTEXT_TOKENS = 32_768
 
 
 class OllamaBackend(HttpBackend["httpx.Client"]):
+    def context_tokens(self) -> int:
+        return self.choice.context_tokens or DEFAULT_CONTEXT_TOKENS
+
     def connect(self) -> "httpx.Client":
         from ollama import Client
 
@@ -37,7 +40,7 @@ class OllamaBackend(HttpBackend["httpx.Client"]):
             "truncate": False,
             "shift": False,
             "options": {
-                "num_ctx": self.choice.context_tokens or DEFAULT_CONTEXT_TOKENS,
+                "num_ctx": self.context_tokens(),
                 "num_predict": request.max_output_tokens,
             },
         }

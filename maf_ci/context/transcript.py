@@ -59,6 +59,11 @@ class Transcript:
         self._turns = [(numbers.get(spelled_out(each)) or self._archive.add(each), each) for each in kept]
         self._tokens = sum(map(tokens_of, self._view()))
 
+    def narrow(self, room: int) -> None:
+        """For a model whose window is smaller than configured."""
+        self._room = min(self._room, max(_MIN_ROOM, room))
+        self._settled = min(self._settled, self._room)
+
     def shrink(self) -> bool:
         """The window has proved smaller than configured. False when nothing more can be given up."""
         before = self._tokens

@@ -98,6 +98,8 @@ class BackendInfo(Model):
     scripted: bool = False
     input_usd_per_mtok: float | None = None
     output_usd_per_mtok: float | None = None
+    context_tokens: int | None = None
+    """The model's window, when the backend knows it."""
 
 
 @runtime_checkable

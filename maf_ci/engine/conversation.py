@@ -59,6 +59,9 @@ class Conversation:
                 # One provider's reasoning blocks mean nothing to another.
                 self._rewrite(tuple(m.model_copy(update={"reasoning": ()}) for m in self._transcript.messages()))
             self._backend = backend
+            window = self._run.models.window(self.speaker, backend)
+            self._reply = min(self._reply, window // 4)
+            self._transcript.narrow(window - self._overhead - self._reply)
             self._say(text)
             return self._loop(timeout_ms or self._role.timeout_ms)
         except Veto as veto:

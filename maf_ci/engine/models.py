@@ -31,6 +31,11 @@ def flags_of(request: RunRequest) -> BackendSettings:
     return BackendSettings(adapter=request.adapter, model=request.model, base_url=request.base_url, script=script)
 
 
+def seat_layers(seat: BackendSettings, flags: BackendSettings) -> tuple[BackendSettings, BackendSettings]:
+    """Flags only fill the gaps of a council member or a bidder, but a script stands in for every model."""
+    return (flags, seat) if flags.script or (flags.adapter or "").strip().lower() == "scripted" else (seat, flags)
+
+
 def choice_of(layers: Sequence[BackendSettings], plugged: Collection[str], api_key: str | None) -> Choice:
     """As `choose`, with the adapters that plug-ins bring."""
     named = ["scripted" if layer.script else (layer.adapter or "").strip().lower() for layer in layers]
@@ -74,15 +79,19 @@ class Models:
             return self._by_role[role]
 
     def open(self, settings: BackendSettings) -> Backend:
-        """A council member's or a bidder's. Flags only fill its gaps, but a script stands in for every model."""
-        flags = flags_of(self._request)
-        layers = (flags, settings) if flags.script or flags.adapter == "scripted" else (settings, flags)
-        return self._checked(self._open(self._choice(*layers)))
+        """A council member's or a bidder's."""
+        return self._checked(self._open(self._choice(*seat_layers(settings, flags_of(self._request)))))
 
     def summariser(self) -> Backend:
-        model = self._project.settings.lcm.model
-        choice = self._choose("summarizer")
-        return self._checked(self._open(replace(choice, model=model) if choice and model else choice))
+        model = BackendSettings(model=self._project.settings.lcm.model)
+        return self._checked(self._open(self._choose("summarizer", model)))
+
+    def window(self, role: str, backend: Backend | None) -> int:
+        """In tokens. Faults surface at the first real use."""
+        configured = self._project.settings.lcm.window_tokens
+        with contextlib.suppress(MafError):
+            return min(configured, (backend or self._open(self._choose(role))).info.context_tokens or configured)
+        return configured
 
     def warm_up(self, role: str) -> None:
         """Overlaps a client's slow import with the first check. Faults surface at the first real use."""
@@ -145,10 +154,10 @@ class Models:
                 self._journal.say(f"{error.cause} Trying again in {wait:.1f} s.", "warning")
                 time.sleep(wait)
 
-    def _choose(self, name: str) -> Choice | None:
+    def _choose(self, name: str, *above_flags: BackendSettings) -> Choice | None:
         role = self._project.harness.roles.get(name)
         own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url) if role else None
-        return self._choice(*filter(None, (flags_of(self._request), own)))
+        return self._choice(*above_flags, *filter(None, (flags_of(self._request), own)))
 
     def _choice(self, *above_config: BackendSettings) -> Choice | None:
         if self._request.backend:
@@ -182,6 +191,6 @@ class Models:
             if info.output_usd_per_mtok is None and not info.scripted:
                 raise ConfigError(
                     f"budget.maxCostUsd is set, but the price of {info.model or info.adapter} is unknown.",
-                    "Remove it, and bound the run with budget.maxTokens.",
+                    "Give it under `prices` in .maf/config.yaml, or bound the run with budget.maxTokens instead.",
                 )
         return backend

@@ -2,6 +2,7 @@ import pytest
 
 from maf_ci.config.engine import Budget
 from maf_ci.core.chat import BackendInfo, Usage
+from maf_ci.core.events import ModelReplied
 from maf_ci.engine.budget import Meter
 from maf_ci.engine.request import RunRequest
 from maf_ci.engine.run import execute
@@ -79,7 +80,19 @@ def test_a_reply_is_capped_at_what_the_money_buys():
 
 def test_a_cost_limit_needs_a_price(tmp_path):
     result, requests = over_http(project(tmp_path, budget={"maxCostUsd": 1}), [])
-    assert (result.exit_status, requests) == (2, [])
+    assert (result.exit_status, requests, "`prices`" in result.finished.reason) == (2, [], True)
+
+
+def test_a_small_window_is_kept_to_and_the_summariser_has_its_own_price(tmp_path):
+    prices = {name: {"inputUsdPerMtok": usd, "outputUsdPerMtok": usd} for name, usd in (("large", 9), ("small", 1))}
+    config = {"contextTokens": 8000, "prices": prices, "lcm": {"model": "small", "freshTailCount": 0}}
+    repo = project(tmp_path, {"long.txt": "some words\n" * 2000}, **config)
+    reads = {"calls": call("fs.read", path="long.txt")["calls"] * 5}
+    with ModelServer([reads, reads, *[DONE] * 20]) as server:
+        request = RunRequest(directory=repo, adapter="ollama", model="large", base_url=server.url_for("ollama"))
+        replies = execute(request).record.all(ModelReplied)
+    paid = {(one.role, one.backend.model, one.backend.output_usd_per_mtok) for one in replies}
+    assert paid == {("coder", "large", 9), ("summarizer", "small", 1)}
 
 
 def test_only_transport_failures_are_retried(tmp_path):
