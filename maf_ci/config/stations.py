@@ -111,6 +111,11 @@ class StationSettings(Strict):
             raise ValueError(f"only one council may have confirmsFindings, and {' and '.join(names)} do")
         return self
 
+    @property
+    def seats(self) -> list[Seat]:
+        members = [member for council in self.councils.values() for member in council.members]
+        return [*members, *(self.auction.bidders if self.auction else ())]
+
 
 def _section(value: object) -> object:
     """`true` stands for a section with all its defaults."""

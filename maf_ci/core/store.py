@@ -27,6 +27,9 @@ class Store:
     def events(self, run_id: str) -> Path:
         return self.run_dir(run_id) / "events.jsonl"
 
+    def audit_trail(self, run_id: str) -> Path:
+        return self.run_dir(run_id) / "audit.jsonl"
+
     def transcript(self, run_id: str) -> Path:
         return self.root / "transcripts" / f"{run_id}.jsonl"
 

@@ -13,7 +13,7 @@ from maf_ci.attest.keys import (
     user_key_dir,
     user_signers,
 )
-from maf_ci.backends.select import adapter_named, choose, open_backend
+from maf_ci.backends.select import adapter_named, open_backend
 from maf_ci.checks.describe import clip, headline
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.suite import CheckSuite
@@ -23,7 +23,8 @@ from maf_ci.core.errors import ConfigError, MafError
 from maf_ci.core.ids import new_run_id
 from maf_ci.core.signals import CheckResult
 from maf_ci.core.text import counted
-from maf_ci.engine.models import flags_of
+from maf_ci.engine.models import choice_of, flags_of, seat_layers
+from maf_ci.engine.plugins import installed_names
 from maf_ci.engine.request import RunRequest
 from maf_ci.policy.rules import Policy
 from maf_ci.security.redaction import Redactor
@@ -91,7 +92,12 @@ def _backends(request: RunRequest, project: Project) -> Iterator[Diagnosis]:
     roles = (
         BackendSettings(adapter=r.adapter, model=r.model, base_url=r.base_url) for r in project.harness.roles.values()
     )
-    for choice in dict.fromkeys(choose(flags, role, configured, api_key=request.api_key) for role in roles):
+    seats = (seat_layers(seat.backend, flags) for seat in project.settings.stations.seats)
+    plugged, layers = installed_names("backends"), (*((flags, role) for role in roles), *seats)
+    for choice in dict.fromkeys(choice_of((*above, configured), plugged, request.api_key) for above in layers):
+        if choice.adapter in plugged:
+            yield Diagnosis("backend", True, f"{choice.adapter} comes from a plug-in. No request was sent.")
+            continue
         adapter = adapter_named(choice.adapter)
         if adapter.package and not shutil.which(adapter.name):
             remedy = f"Run `npm install -g {adapter.package}@{adapter.tested_version}`."

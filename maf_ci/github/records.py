@@ -27,7 +27,7 @@ def approval_artifact_name(request_id: str) -> str:
 def keep_record(job: Job, run_id: str) -> None:
     """Takes whatever the run got as far as writing."""
     store, record = job.store, job.store.record(run_id)
-    paths = (store.bundle(run_id), store.patch(run_id), store.events(run_id))
+    paths = (store.bundle(run_id), store.patch(run_id), store.events(run_id), store.audit_trail(run_id))
     files = {path.name: path.read_bytes() for path in paths if path.is_file()}
     name = artifact_name(run_id)
     job.runner.output("run-id", run_id)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 MAX_CHARS = 64_000
 """GitHub takes 65,536; the rest is left for the caller's markers."""
 
+_ROUTINE_STATIONS = ("lcm", "evaluation", "interceptor", "resolver")
 _ICONS = {"fixed": "✅", "done": "✅", "no-change": "✅", "needs-approval": "✋", "blocked": "⛔"}
 
 
@@ -120,6 +121,8 @@ def _sections(record: RunRecord, delivery: str, links: Mapping[str, str], room: 
     if graph := plan_graph(record):
         yield _folded("Plan", escape.fence(graph, "mermaid"), unfolded=not finished)
     yield from _findings(record, room)
+    if reports := [one for one in record.all(ev.StationReported) if one.station not in _ROUTINE_STATIONS]:
+        yield _folded("Stations", room.bullets(reports, lambda one: room.text(f"{one.station}: {one.summary}")))
     if refused := record.refused_calls:
         yield _folded(
             counted(len(refused), "refused call"),

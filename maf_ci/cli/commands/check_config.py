@@ -12,6 +12,8 @@ from maf_ci.config.harness_store import HarnessStore
 from maf_ci.config.project import Project, load_project
 from maf_ci.config.verify import VERIFY_FILE, VerifyRules
 from maf_ci.core.text import counted, inert_log
+from maf_ci.engine.plugins import installed_names
+from maf_ci.engine.stations.wiring import check_stations
 from maf_ci.policy.rules import Policy
 from maf_ci.security.baseline import BASELINE_PATH, read_baseline
 from maf_ci.tools.registry import tools_of
@@ -51,8 +53,10 @@ def _check_the_rest(project: Project) -> None:
     """What a run would otherwise find only when it gets there."""
     for role in project.harness.roles.values():
         tools_of(role)
-    for adapter in filter(None, (project.settings.adapter, *(role.adapter for role in project.harness.roles.values()))):
-        adapter_named(adapter)
+    for user in (project.settings, *project.harness.roles.values(), *project.settings.stations.seats):
+        if user.adapter and user.adapter.strip().lower() not in installed_names("backends"):
+            adapter_named(user.adapter)
+    check_stations(project, installed_names("aggregators"))
     store = HarnessStore(project.root)
     for sha in {*store.files(), *store.index().values()}:
         store.get(sha)

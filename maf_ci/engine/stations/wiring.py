@@ -11,19 +11,17 @@ from maf_ci.config.roles import Role
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import RunStarted, StationReported
 from maf_ci.core.store import Store
-from maf_ci.engine.log import EventLog
 from maf_ci.engine.plugins import name_of
 from maf_ci.engine.seams import Extensions
 
 if TYPE_CHECKING:
     from maf_ci.engine.attempt import NodeState
     from maf_ci.engine.journal import Journal
+    from maf_ci.engine.log import EventLog
     from maf_ci.engine.proof import Proof
     from maf_ci.engine.state import Run
     from maf_ci.engine.stations.auction import Auction, Lot
     from maf_ci.engine.stations.watch import Watch
-
-AUDIT_FILE = "audit.jsonl"
 
 
 class Stations:
@@ -36,7 +34,7 @@ class Stations:
         self._writers_scores: list[float] = []
         self._reports: list[StationReported] = []
 
-    def subscribe(self, log: EventLog, store: Store, started: RunStarted) -> None:
+    def subscribe(self, log: "EventLog", store: Store, started: RunStarted) -> None:
         """Call it before the first event. Raises ConfigError if a resumed run has lost or gained an extension."""
         extensions = self._extensions
         names = [*map(name_of, (*extensions.resolvers, *extensions.interceptors)), *extensions.evaluators]
@@ -81,16 +79,16 @@ class Stations:
         # Writers take turns, so their scores have one order. Readers overlap, so each has a series of its own.
         return Watch(state, proof, self._writers_scores if state.role.writes else [])
 
-    def _keep_audit_trail(self, log: EventLog, store: Store, run_id: str) -> None:
+    def _keep_audit_trail(self, log: "EventLog", store: Store, run_id: str) -> None:
         from maf_ci.engine.stations.audit_trail import AuditFile, feed
 
-        file = [AuditFile(store.run_dir(run_id) / AUDIT_FILE)] * self._settings.audit_trail
+        file = [AuditFile(store.audit_trail(run_id))] * self._settings.audit_trail
         for one in (*file, *self._extensions.audit_stores):
             log.bus.subscribe(partial(feed, one, run_id))
-        names = [*[AUDIT_FILE] * len(file), *map(name_of, self._extensions.audit_stores)]
+        names = [*[store.audit_trail(run_id).name] * len(file), *map(name_of, self._extensions.audit_stores)]
         self._report("audit", f"The audit trail goes to {', '.join(names)}.", stores=names)
 
-    def _export_spans(self, log: EventLog, started: RunStarted) -> None:
+    def _export_spans(self, log: "EventLog", started: RunStarted) -> None:
         try:
             from maf_ci.engine.stations.telemetry import Spans
 
