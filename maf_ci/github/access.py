@@ -22,7 +22,7 @@ def may_command(job: Job) -> bool:
         return order.actor.lower().removesuffix("[bot]") in allowed
     try:
         access = job.api.get(f"/collaborators/{quote(order.actor, safe='')}/permission")
-        return access["permission"] in ("admin", "write")
+        return access.get("permission") in ("admin", "write")
     except ApiError as error:
         if error.status != 404:
             raise
@@ -58,6 +58,9 @@ def _pushed_since(job: Job) -> bool:
         return order.seen_head != pull.head
     if not order.comment:
         return False
+    if not order.comment.get("created_at"):
+        _cannot_tell(job, "The event does not say when the comment was made")
+        return False
     pushed, asked = _push_time(job), datetime.fromisoformat(order.comment["created_at"])
     # Times are whole seconds. A tie goes against a stranger, and for someone who can push here anyway.
     return pushed > asked or (pull.fork and pushed == asked)
@@ -72,9 +75,20 @@ def _push_time(job: Job) -> datetime:
         )
         if (last := next(log, None)) and last["after"] == pull.head:
             return datetime.fromisoformat(last["timestamp"])
-    except ApiError:
-        pass
+    except (MafError, LookupError) as error:
+        job.runner.log(f"maf could not read GitHub's log of pushes, and goes by other times: {error}")
     job.remote.fetch(pull.head)
     # An author chooses the commit's date, so it can only ever count against the commit.
     committed = datetime.fromtimestamp(int(job.repo.text("log", "-1", "--format=%ct", pull.head)), UTC)
-    return max(committed, datetime.fromisoformat(pull.last_push_at_most)) if pull.last_push_at_most else committed
+    if pull.last_push_at_most:
+        return max(committed, datetime.fromisoformat(pull.last_push_at_most))
+    _cannot_tell(job, "GitHub does not say when the branch was last pushed to")
+    return committed
+
+
+def _cannot_tell(job: Job, why: str) -> None:
+    """Whoever can push to a branch of this repository could have given the command too. A fork's author could not."""
+    cause = f"{why}, so maf cannot rule out a push after the comment."
+    if job.pull.fork:
+        raise Refusal(cause, "Give the command in a review thread, whose event names the commit.")
+    job.runner.warn(cause)

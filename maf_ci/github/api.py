@@ -34,7 +34,8 @@ class ApiError(MafError):
 class Api:
     """Paths are relative to /repos/OWNER/NAME."""
 
-    def __init__(self, url: str, repository: str, token: str) -> None:
+    def __init__(self, url: str, repository: str, token: str, warn: Callable[[str], None] = lambda _: None) -> None:
+        self._warn = warn
         self._root = url.rstrip("/")
         self._base = f"{self._root}/repos/{repository}"
         self._session = requests.Session()
@@ -54,12 +55,24 @@ class Api:
         """Every page's items, fetched as they are needed. `key` names the list in a reply that wraps it."""
         response = self._send("GET", self._base + path, params={"per_page": 100, **query})
         while True:
-            yield from _json(response)[key] if key else _json(response)
+            page = _json(response)
+            if not isinstance(listed := page.get(key) if isinstance(page, dict) else page, list):
+                raise MafError(f"GitHub's reply to GET {path} holds no list.")
+            yield from listed
             if not (following := response.links.get("next", {}).get("url")):
                 return
             if not following.startswith(f"{self._root}/"):
                 raise MafError("GitHub's next page is on another host.", "Check GITHUB_API_URL.")
             response = self._send("GET", following)
+
+    def visible_items(self, path: str) -> Iterator[Json]:
+        """None where the list is closed to this token. For looking before a write, which has its own refusal."""
+        try:
+            yield from self.items(path)
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            self._warn(f"maf cannot see what it posted before, and may repeat it: {error}")
 
     def write(self, method: str, path: str, body: Mapping[str, object], **options: Any) -> Any:
         """For a write that is harmless to repeat."""
@@ -95,7 +108,7 @@ class Api:
     def _login(self) -> str:
         """Only a person's token has one."""
         try:
-            return str(_json(self._send("GET", f"{self._root}/user"))["login"])
+            return str(_json(self._send("GET", f"{self._root}/user")).get("login", ""))
         except ApiError:
             return ""
 
@@ -115,7 +128,7 @@ def is_bot(account: Json) -> bool:
 
 def _json(response: requests.Response) -> Any:
     try:
-        return response.json()
+        return response.json() if response.content else {}
     except ValueError as error:
         raise MafError("GitHub's reply is not JSON.", "Check GITHUB_API_URL.") from error
 

@@ -61,7 +61,7 @@ def _upload(url: str, token: str, name: str, files: Mapping[str, bytes]) -> str:
             return _accepted(send(session, "POST", address, json={**named, **fields}, headers=headers))
 
         def put(query: str, body: bytes, **headers: str) -> None:
-            if not (response := send(session, "PUT", f"{signed}&{query}", data=body, headers=headers)).ok:
+            if not (response := send(session, "PUT", signed, params=query, data=body, headers=headers)).ok:
                 raise MafError(f"The artifact store answered with status {response.status_code}.")
 
         created = call("CreateArtifact", version=7, mime_type="application/zip")

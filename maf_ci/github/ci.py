@@ -28,13 +28,13 @@ def failures_of(job: Job, commit: str) -> list[CiFailure]:
     with job.carrying_on("maf could not read the CI jobs"):
         jobs = list(_jobs(job, commit))
     with job.carrying_on("maf could not read the check runs"):
-        checks = list(_listed(job, f"/commits/{commit}/check-runs", "check_runs"))
+        checks = list(job.api.items(f"/commits/{commit}/check-runs", "check_runs"))
     # A job is also a check run, with the same id. Only the list of jobs tells a replaced run from the latest.
     jobs = jobs or [check for check in checks if _by_actions(check)]
     red = [each for each in jobs if _counts(job, each["name"], each.get("conclusion"))]
     elsewhere = [(run["name"], run.get("conclusion"), run.get("html_url")) for run in checks if not _by_actions(run)]
     with job.carrying_on("maf could not read the commit's statuses"):
-        statuses = _listed(job, f"/commits/{commit}/status", "statuses")
+        statuses = job.api.items(f"/commits/{commit}/status", "statuses")
         elsewhere += [(status["context"], status["state"], status.get("target_url")) for status in statuses]
     with ThreadPoolExecutor(4) as pool:
         logs = dict(enumerate(pool.map(lambda each: _log(job, each), red[:MAX_LOGS])))
@@ -52,34 +52,27 @@ def required_checks(job: Job, branch: str) -> list[str]:
     name = quote(branch, safe="")
     required: list[str] = []
     with job.carrying_on("maf could not read the required checks"):
+        protection = job.api.get(f"/branches/{name}").get("protection") or {}
+        required += (protection.get("required_status_checks") or {}).get("contexts", [])
+    with job.carrying_on("maf could not read the rulesets"):
         try:
-            protection = job.api.get(f"/branches/{name}").get("protection") or {}
-            required += (protection.get("required_status_checks") or {}).get("contexts", [])
             for rule in job.api.items(f"/rules/branches/{name}"):
                 if rule["type"] == "required_status_checks":
                     required += [check["context"] for check in rule["parameters"]["required_status_checks"]]
         except ApiError as error:
-            # Older servers, and private repositories on the free plan, have no rulesets.
             if error.status not in (403, 404):
                 raise
+            # Older servers, and private repositories on the free plan, have none: not worth a line in every comment.
+            job.runner.log(f"maf could not read the rulesets: {error.cause}")
     return list(dict.fromkeys(required))
 
 
 def _jobs(job: Job, commit: str) -> Iterator[Json]:
     """Those of each workflow's latest run."""
-    runs = sorted(_listed(job, "/actions/runs", "workflow_runs", head_sha=commit), key=lambda run: run["id"])
+    runs = sorted(job.api.items("/actions/runs", "workflow_runs", head_sha=commit), key=lambda run: run["id"])
     for run in {(run.get("workflow_id", run["id"]), run.get("event")): run for run in runs}.values():
         if str(run["id"]) != job.runner.env.get("GITHUB_RUN_ID"):
-            yield from _listed(job, f"/actions/runs/{run['id']}/jobs", "jobs")
-
-
-def _listed(job: Job, path: str, key: str, **query: str) -> Iterator[Json]:
-    """A server where the feature is switched off has nothing to list."""
-    try:
-        yield from job.api.items(path, key, **query)
-    except ApiError as error:
-        if error.status != 404:
-            raise
+            yield from job.api.items(f"/actions/runs/{run['id']}/jobs", "jobs")
 
 
 def _by_actions(check: Json) -> bool:

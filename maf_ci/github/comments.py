@@ -38,7 +38,7 @@ class Comment:
         body = f"{marker(self._key)}\n{markdown}"
         if known := self._known or self._find():
             try:
-                if known["body"] != body:
+                if known.get("body") != body:
                     # Until the reply comes, what the comment says is unknown.
                     self._known = {**known, "body": ""}
                     self._api.write("PATCH", f"/issues/comments/{known['id']}", {"body": body}, attempts=attempts)
@@ -50,7 +50,8 @@ class Comment:
         self._known = self._api.create(self._path, {"body": body}, self._find)
 
     def _find(self) -> Json | None:
-        return next((each for each in self._api.items(self._path) if is_marked(self._api, each, self._key)), None)
+        comments = self._api.visible_items(self._path)
+        return next((each for each in comments if is_marked(self._api, each, self._key)), None)
 
 
 class LiveComment:

@@ -76,7 +76,8 @@ def _mark_commit(job: Job, result: RunResult, delivered: Delivered, branch: str)
         marked.add(FIX_STATUS)
     with job.carrying_on(f"maf could not set {verify.STATUS}"):
         if keys_at(job.repo, job.trusted, job.runner.input("signing-key")):
-            verify.judge(job, job.base if job.order.pull else result.record.started.parent, commit, job.trusted)
+            base = job.base if job.order.pull else result.record.started.parent
+            verify.mark(job, commit, verify.judge(job, base, commit, job.trusted))
             marked.add(verify.STATUS)
     target = job.pull.base_branch if delivered.how == "push" else branch
     if not (waiting := [name for name in ci.required_checks(job, target) if name not in marked]):

@@ -45,7 +45,7 @@ class Job:
         self.authorised = False
 
     def api_for(self, repository: str) -> Api:
-        return Api(self.runner.variable("GITHUB_API_URL"), repository, self.token)
+        return Api(self.runner.variable("GITHUB_API_URL"), repository, self.token, self.runner.warn)
 
     @cached_property
     def repo(self) -> Repo:
@@ -150,3 +150,6 @@ class Job:
             yield
         except MafError as error:
             self.runner.warn(f"{without}: {error}")
+        except Exception as error:
+            # Such as a reply without a field that github.com sends.
+            self.runner.warn(f"{without}: unexpected {error!r}.")

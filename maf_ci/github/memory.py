@@ -2,8 +2,6 @@
 
 import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -35,13 +33,13 @@ def recall_earlier_jobs(job: Job, command: str) -> None:
     rules = job.project.policy.rules
     has_rules = any(rule.predicate.memory_pattern or rule.predicate.min_failure_count for rule in rules)
     if _wanted(job) and (command != "review" or has_rules):
-        with _carrying_on(job, "maf recalls nothing from earlier jobs"):
+        with job.carrying_on("maf recalls nothing from earlier jobs"):
             fetch(job)
 
 
 def tell_later_jobs(job: Job, run_id: str) -> None:
     if _wanted(job) and job.signer.source != "throwaway":
-        with _carrying_on(job, "Later jobs will not recall this run"):
+        with job.carrying_on("Later jobs will not recall this run"):
             publish(job, Archive(job.store, job.runner.warn).read(run_id)[0])
 
 
@@ -131,11 +129,3 @@ def _compact(entry: Entry) -> bytes:
         else:
             raise MafError(f"Its digest is over {MAX_DIGEST_BYTES:,} bytes.")
     return payload
-
-
-@contextmanager
-def _carrying_on(job: Job, without: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        job.runner.warn(f"{without}: {error}")

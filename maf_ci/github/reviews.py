@@ -48,7 +48,7 @@ def post_review(api: Api, number: int, commit: str, heading: str, remarks: Seque
 
 
 def _already_made(api: Api, number: int) -> set[str]:
-    posted = (*api.items(f"/pulls/{number}/reviews"), *api.items(f"/pulls/{number}/comments"))
+    posted = (*api.visible_items(f"/pulls/{number}/reviews"), *api.visible_items(f"/pulls/{number}/comments"))
     own = (item["body"] for item in posted if (item.get("body") or "").startswith(MARKER) and api.is_own(item))
     return {key for body in own for key in _REMARK_KEY.findall(body)}
 

@@ -13,6 +13,7 @@ from maf_ci.core.errors import MafError
 ATTEMPTS = 8
 MAX_WAIT_SECONDS = 900
 _TIMEOUT = (15, 120)
+_NOT_IMPLEMENTED = 501
 
 
 class AlreadyDone(Exception):
@@ -43,7 +44,7 @@ def send(
             problem = type(error).__name__
         else:
             limited = _limit_wait(response, attempt)
-            if limited is None and response.status_code < 500:
+            if limited is None and (response.status_code < 500 or response.status_code == _NOT_IMPLEMENTED):
                 return response
             problem = f"status {response.status_code}" if limited is None else "a rate limit"
             response.close()

@@ -27,6 +27,9 @@ def verify(job: Job) -> int:
         with job.carrying_on(f"maf could not set {STATUS}"):
             job.set_status(head, STATUS, "error", "The gate did not finish: see the job's log.")
         raise
+    # Without its status, a branch that requires it stays shut, and the job's own result still gives the verdict.
+    with job.carrying_on(f"maf could not set {STATUS}"):
+        mark(job, head, verdict)
     for line in verdict.lines():
         runner.log(line)
     runner.summarise(range_comment(verdict))
@@ -37,7 +40,7 @@ def verify(job: Job) -> int:
 
 
 def judge(job: Job, base: str, head: str, trusted: str) -> RangeVerdict:
-    """Sets the status on `head`. The commits and the notes must have been fetched."""
+    """The commits and the notes must have been fetched."""
 
     @cache
     def fetch_bundle(run_id: str) -> bytes | None:
@@ -47,7 +50,7 @@ def judge(job: Job, base: str, head: str, trusted: str) -> RangeVerdict:
                     return bundle
         return None
 
-    verdict = verify_range(
+    return verify_range(
         job.repo,
         base,
         head,
@@ -57,8 +60,10 @@ def judge(job: Job, base: str, head: str, trusted: str) -> RangeVerdict:
         fetch_bundle=fetch_bundle,
         original_head=lambda commit: _original_head(job, commit),
     )
+
+
+def mark(job: Job, head: str, verdict: RangeVerdict) -> None:
     job.set_status(head, STATUS, "success" if verdict.passed else "failure", verdict.summary)
-    return verdict
 
 
 def _head(job: Job) -> str:
