@@ -62,6 +62,10 @@ def suspect_changes(
     return suspects
 
 
+def in_test_area(path: str) -> bool:
+    return bool(_TEST_AREA.search(path))
+
+
 def _text(content: bytes | None) -> str:
     return (content or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 

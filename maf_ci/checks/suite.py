@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -48,7 +48,8 @@ class CheckSuite:
         self.env: Mapping[str, str] = {**settings.env, **passed}
         self.secrets = _secrets(passed)
         self._environment = Environment(worktree, sandbox, self.env)
-        self._redact = Redactor.for_environment(self.secrets).text
+        self.conceal: Callable[[str], str] = Redactor.for_environment(self.secrets).text
+        """Applied to all output before it is cut."""
         self._runner = Runner(self._environment, worktree.root, sandbox.tmp, self._redact)
         plan = plan_for(Tree(worktree.root, worktree.files()), settings, worktree.repo.root)
         self.specs, self.generators, self.detected = plan.checks, plan.generators, plan.detected
@@ -145,6 +146,9 @@ class CheckSuite:
         if done.exit_code != 0:
             self._worktree.restore(before)
         return done
+
+    def _redact(self, text: str) -> str:
+        return self.conceal(text)
 
     def _spec(self, name: str) -> CheckSpec:
         return next(spec for spec in self.specs if spec.name == name)

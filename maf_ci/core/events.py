@@ -84,7 +84,7 @@ class Notice(BaseEvent):
 
 class ChecksRan(BaseEvent):
     type: Literal["checks.ran"] = "checks.ran"
-    stage: Literal["before", "rerun", "base", "targeted", "after"]
+    stage: Literal["before", "rerun", "base", "targeted", "after", "control"]
     results: tuple[CheckResult, ...]
     rewrote: tuple[str, ...] = ()
     """Tracked files that the checks changed. maf puts them back."""

@@ -11,7 +11,7 @@ from maf_ci.config.tool_ids import BUILTIN_TOOLS
 from maf_ci.core.chat import ToolCall, ToolResult, estimate_tokens
 from maf_ci.core.events import ToolCalled
 from maf_ci.core.verdicts import Decision
-from maf_ci.engine.changes import admit_changes
+from maf_ci.engine.changes import admit_changes, rulings
 from maf_ci.engine.processors import Step, Veto
 from maf_ci.engine.state import Run
 from maf_ci.tools.base import BadInput, Prepared, Refused, Tool, ToolContext
@@ -56,6 +56,10 @@ class Toolbox:
                 self._run.approvals.cover(called.paths)
             elif called.decision.verdict == "Escalate":
                 self._run.approvals.defer(called.paths, called.decision.reason)
+            if called.call.tool not in _FILE_TOOLS:
+                generator = called.call.tool == "generate.run"
+                for path, decision in rulings(self._run, self._blank.role, before, generator=generator).items():
+                    self._run.approvals.defer([path], decision.reason)
         return called
 
     def _govern(self, step: str, call: ToolCall) -> ToolCalled:
@@ -135,7 +139,7 @@ class Toolbox:
             self._run.journal.checkpoint(prepared.paths)
             return result, None
         self._run.journal.checkpoint()
-        return result, admit_changes(self._run, "" if tool.id == "generate.run" else self._blank.role, before)
+        return result, admit_changes(self._run, self._blank.role, before, generator=tool.id == "generate.run")
 
     def _bounded(self, timeout: float | None) -> float:
         longest = max((spec.timeout_ms for spec in self._run.commands.suite.specs), default=600_000) / 1000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from maf_ci.checks.describe import clip, describe
+from maf_ci.checks.describe import clip, describe, plain
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.core.chat import ToolResult
 from maf_ci.core.events import ChecksRan
@@ -14,7 +14,7 @@ from maf_ci.engine.journal import Journal
 from maf_ci.workspace.repo import Change
 from maf_ci.workspace.worktree import Worktree
 
-Stage = Literal["before", "rerun", "base", "targeted", "after"]
+Stage = Literal["before", "rerun", "base", "targeted", "after", "control"]
 
 
 class Commands:
@@ -48,7 +48,7 @@ class Commands:
 
         def work() -> ChecksRan:
             with self._on(tree or self._journal.tree):
-                if stage == "after":
+                if stage == "after" or tree:
                     self._scrub()
                 install = self.install()
                 if install and not install.passed:
@@ -76,7 +76,7 @@ class Commands:
         self.install()
         self._journal.distrust_disk()
         done = self.suite.generate(generators[name])
-        return ToolResult(output=clip(done.output, 4000), ok=done.exit_code == 0)
+        return ToolResult(output=clip(self.suite.conceal(plain(done.output)), 4000), ok=done.exit_code == 0)
 
     def _scrub(self) -> None:
         """Nothing that an earlier command planted, or changed among what setup installed, may decide a check."""

@@ -40,7 +40,7 @@ class Flow:
         self._run = run
         self._proof: Proof | None = None
         self._findings: tuple[Finding, ...] = ()
-        self._asked = bool(run.request.instruction or run.request.plan)
+        self._asked = run.asked
 
     def go(self) -> Ending:
         run = self._run

@@ -1,5 +1,8 @@
 """The security gate in a run: the scanners, and the security role where a model wrote the change."""
 
+import os
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from maf_ci.core.events import GateRan
@@ -50,6 +53,8 @@ def examine(run: Run, subject: Subject, *, by_model: bool = False, no_review: st
             scanning.exception()
             raise
         scanned = scanning.result()
+        if subject == "run":
+            scanned = replace(scanned, findings=(*scanned.findings, *_leaks(run, scanned.findings)))
         skipped = {**scanned.skipped, **({"review": no_review} if no_review else {})}
         if reviewed and reviewed.unread:
             skipped["review of some files"] = f"binary, lock or denied files: {listed(reviewed.unread)}"
@@ -70,6 +75,30 @@ def examine(run: Run, subject: Subject, *, by_model: bool = False, no_review: st
         return judged(run, old, gate, no_review)
 
     return run.journal.once(f"gate/{subject}/{'scan' if no_review else 'review'}", work)
+
+
+def _leaks(run: Run, reported: tuple[Finding, ...]) -> Iterator[Finding]:
+    """No comment, exclusion, link or file name lets the run's own change carry off one of the job's secrets."""
+
+    def count(data: bytes | None) -> int:
+        return run.redactor.count_own(data or b"")
+
+    start = run.worktree.start_tree
+    if not run.redactor.holds_secret(run.repo.diff(start, run.tree).encode()):
+        return
+    known = {one.file for one in reported if one.source == "secrets" and one.severity == "critical"}
+    for change in run.commands.changes(start, run.tree):
+        path = change.path
+        in_name = change.status == "A" and run.redactor.holds_secret(os.fsencode(path))
+        if path not in known and (in_name or count(run.repo.read(run.tree, path)) > count(run.repo.read(start, path))):
+            yield Finding(
+                severity="critical",
+                category="secret",
+                file=run.redactor.text(path),
+                rationale="The name holds a secret." if in_name else "The file holds one of this job's own secrets.",
+                remediation="Remove it.",
+                source="secrets",
+            )
 
 
 def open_findings(run: Run) -> tuple[Finding, ...]:

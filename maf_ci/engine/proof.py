@@ -1,10 +1,10 @@
 """Whether the run's tree is what the task needed, by maf's own measurement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maf_ci.checks.compare import Comparison, compare, failing
 from maf_ci.checks.describe import describe
-from maf_ci.checks.integrity import Suspect, suspect_changes
+from maf_ci.checks.integrity import Suspect, in_test_area, suspect_changes
 from maf_ci.core.signals import CheckResult
 from maf_ci.engine.baseline import Baseline
 from maf_ci.engine.state import Run
@@ -17,6 +17,8 @@ class Measurement:
     results: tuple[CheckResult, ...]
     comparison: Comparison
     rewrote: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
+    """Tests that passed before and that a task's change took away. A person may accept that."""
 
     @property
     def clean(self) -> bool:
@@ -49,7 +51,26 @@ class Proof:
             results, rewrote = after.results, after.rewrote
         self.failing = baseline.own(results)
         comparison = compare(baseline.results, results, baseline.inherited | baseline.flaky)
-        return Measurement(results, comparison, tuple(path for path in rewrote if path not in baseline.rewrote))
+        retired = self._retired(results, comparison.missing)
+        comparison = replace(comparison, missing=tuple(label for label in comparison.missing if label not in retired))
+        rewrote = tuple(path for path in rewrote if path not in baseline.rewrote)
+        return Measurement(results, comparison, rewrote, tuple(sorted(retired)))
+
+    def _retired(self, results: tuple[CheckResult, ...], missing: tuple[str, ...]) -> set[str]:
+        run = self._run
+        if not (run.asked and missing):
+            return set()
+        changed = set(run.changed_files(self.model_start))
+        # A test that vanishes while no test or setting changed was silenced by the code under test.
+        edited = any(map(in_test_area, changed)) or bool(self.suspects())
+        reporting = {result.name for result in results if result.passed_tests}
+        passed = {
+            f"{result.name}: {test}"
+            for result in self.baseline.results
+            for test in result.passed_tests or ()
+            if result.name in reporting and (edited or test.partition("::")[0] in changed)
+        }
+        return passed.intersection(missing)
 
     def quick_objection(self) -> str:
         """In a slow suite, the failing tests alone, so that a wrong attempt does not cost a full run."""

@@ -1,5 +1,6 @@
 """The security role's reading of a diff."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,6 +18,12 @@ from maf_ci.engine.stops import Halt, NodeFailed
 CHUNK_CHARACTERS = 60_000
 MAX_CHUNKS = 20
 _LOCK_FILES = (".lock", "-lock.json", "-lock.yaml", "go.sum")
+_CODE = re.compile(
+    r"\.(?:py[iw]?|[cm]?[jt]sx?|vue|svelte|html?|go|rs|java|kts?|scala|swift|[ch](?:pp)?|cc|cs|rb|php|pl|lua|exs?|sql"
+    r"|\w*sh|ps1|bat|ya?ml|json|toml|ini|cfg|xml|tf|mk|gradle)$|(?:make|docker|just|gem|rake)file$",
+    re.IGNORECASE,
+)
+_NOT_TEXT = re.compile("[\0\ufffd]+")
 
 
 class ReviewFailed(MafError):
@@ -99,11 +106,15 @@ def _readable_diffs(run: Run, old: str, role: str, unread: list[str]) -> Iterato
             unread.append(path)
             continue
         diff = run.repo.diff(old, run.tree, [path], context=8)
-        # A stray NUL does not make source code binary.
-        if diff.count("\0") + diff.count("\ufffd") > len(diff) / 5:
+        # No padding makes source code binary.
+        if diff.count("\0") + diff.count("\ufffd") > len(diff) / 5 and not _is_code(path, diff):
             unread.append(path)
         else:
-            yield run.redactor.text(diff.replace("\0", "\ufffd"))
+            yield run.redactor.text(_NOT_TEXT.sub("\ufffd", diff))
+
+
+def _is_code(path: str, diff: str) -> bool:
+    return bool(_CODE.search(path) or re.search(r"^[ +]#!/", diff, re.MULTILINE))
 
 
 def _chunks(diffs: Iterator[str]) -> Iterator[str]:

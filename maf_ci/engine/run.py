@@ -31,6 +31,7 @@ from maf_ci.engine.review import ReviewFailed
 from maf_ci.engine.state import Run
 from maf_ci.engine.stations.wiring import Stations
 from maf_ci.engine.stops import stop_signals
+from maf_ci.engine.withholding import Withheld
 from maf_ci.memory.archive import Archive
 from maf_ci.memory.policy_memory import GraphPolicyMemory
 from maf_ci.policy.rules import Policy
@@ -110,6 +111,9 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
         policy = Policy(project, memory if settings.memory.enabled else None, run_id, suite.generators)
         if suite.secrets:
             log.redactor = _redactor(request, suite.secrets)
+        if request.command != "review":
+            withheld = Withheld(worktree, policy, project.harness.default_role)
+            suite.conceal = lambda text: withheld.mask(log.redactor.text(text))
         pipeline = pipeline_for(project.harness, {kind.name: kind for kind in extensions.processors}, log.redactor)
         tools = {name: tools_of(role, extensions.tools) for name, role in project.harness.roles.items()}
         started = RunStarted(

@@ -55,6 +55,11 @@ class Run:
     def changed(self) -> bool:
         return self.tree != self.worktree.start_tree
 
+    @property
+    def asked(self) -> bool:
+        """There is a task, beyond making the checks pass."""
+        return bool(self.request.instruction or self.request.plan)
+
     def changed_files(self, since: str = "") -> list[str]:
         return [change.path for change in self.commands.changes(since or self.worktree.start_tree, self.tree)]
 

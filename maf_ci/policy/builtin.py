@@ -5,6 +5,9 @@ from typing import Any
 from maf_ci.config.checks import Generator
 from maf_ci.config.policy import Rule
 
+GENERATED = "builtin:generated:"
+"""What the id of a generator's rule begins with."""
+
 _WRITE = ["fs.write", "git.add"]
 _READ_OR_WRITE = ["fs.read", *_WRITE]
 

@@ -1,7 +1,7 @@
 """Decides tool calls and changed files. docs/policy.md states the semantics."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from maf_ci.config.checks import Generator
@@ -110,6 +110,16 @@ class Policy:
     def readable(self, role: str, path: str) -> bool:
         """Whether a file's content may be shown without asking, in a search, a diff or a prompt."""
         return self._judge(role, "fs.read", path, {"grep", "git.diff"}, scoped=True).verdict == "Allow"
+
+    def barred(self, role: str, paths: Collection[str]) -> set[str]:
+        """Those that a rule on paths makes unreadable. Much quicker, for a whole tree, than asking about each."""
+        refusing = [
+            rule
+            for rule in self._for_roles
+            if rule.scoped and not rule.allows and (not rule.tools or rule.tools & {"fs.read", "grep", "git.diff"})
+        ]
+        named = {path for rule in refusing for path in paths if rule.covers(path, self._passes[-1])}
+        return {path for path in named if not self.readable(role, path)}
 
     def _judge(self, role: str, tool: str, path: str | None, implied: set[str], *, scoped: bool = False) -> Decision:
         # Ignoring case can let an Escalate match ahead of a Deny, so the exact answer counts too.

@@ -10,7 +10,14 @@ from maf_ci.report.view import check_state, duration
 Line = tuple[str, str]
 """A colour, or "", and the text."""
 
-_STAGES = {"before": "check", "rerun": "rerun", "base": "on the base", "targeted": "rerun", "after": "recheck"}
+_STAGES = {
+    "before": "check",
+    "rerun": "rerun",
+    "base": "on the base",
+    "targeted": "rerun",
+    "after": "recheck",
+    "control": "without the test changes",
+}
 _LISTED = 5
 _PARAGRAPH = "\n\n"
 

@@ -17,6 +17,7 @@ _CHECK_STAGES = {
     "base": "on the base",
     "targeted": "the failing tests alone",
     "after": "after the change",
+    "control": "without the changes to test files",
 }
 
 

@@ -19,8 +19,10 @@ _BATCH_BYTES = 32 << 20
 _RAW = ("--raw", "-z", "--no-abbrev", "--find-renames", "--ignore-submodules=all")
 
 
-def between(repo: Repo, old: str, new: str, wanted: Wanted) -> Batches:
-    return _read_blobs(repo, repo.text("diff-tree", "-r", *_RAW, "--end-of-options", old, new, "--"), wanted)
+def between(repo: Repo, old: str, new: str, wanted: Wanted, *, moved_out: bool = False) -> Batches:
+    """With `moved_out`, a renamed file is read if either of its names is wanted."""
+    listing = repo.text("diff-tree", "-r", *_RAW, "--end-of-options", old, new, "--")
+    return _read_blobs(repo, listing, wanted, moved_out)
 
 
 def staged(repo: Repo, wanted: Wanted) -> Batches:
@@ -66,8 +68,8 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _read_blobs(repo: Repo, listing: str, wanted: Wanted) -> Batches:
-    changes = [versions for versions in _versions(listing) if wanted(versions[0][0])]
+def _read_blobs(repo: Repo, listing: str, wanted: Wanted, moved_out: bool = False) -> Batches:
+    changes = [one for one in _versions(listing) if wanted(one[0][0]) or (moved_out and wanted(one[-1][0]))]
     if not changes:
         return
     blobs = "".join(f"{blob}\n" for versions in changes for _, blob in versions).encode()

@@ -53,7 +53,7 @@ def scan_change(
 ) -> Scan:
     """`old` and `new` are trees or commits. `run_command` runs plug-in scanners in a checkout of `new`."""
     gate = Gate(settings, redactor, read_baseline(read_trusted(BASELINE_PATH)), by_model=by_model)
-    return gate.scan(edits.between(repo, old, new, gate.reads()), run_command)
+    return gate.scan(edits.between(repo, old, new, gate.reads(), moved_out=by_model), run_command)
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,7 @@ class Gate:
         skipped = {} if run_command else {spec.name: _NO_CHECKOUT for spec in self.plugins}
         findings: list[Finding] = []
         for batch in batches:
+            batch = [one for edit in batch for one in self._unmoved(edit)] if self.by_model else batch
             hits = defaultdict(list)
             for hit in self._hits(batch):
                 hits[hit.source].append(hit)
@@ -103,6 +104,17 @@ class Gate:
         findings.sort(key=lambda finding: (-SEVERITIES.index(finding.severity), finding.file, finding.line))
         stages = tuple(name for name in self.stages if self._runs(name) and name not in skipped)
         return Scan(tuple(findings), stages, skipped)
+
+    def _unmoved(self, edit: Edit) -> list[Edit]:
+        """A file that a model moves to where less is scanned is also judged as a new file in its old place."""
+        new, old = edit
+        if not old or old.path == new.path:
+            return [edit]
+        unmoved = Edit(Source(old.path, new.data))
+        if not self.reads()(new.path):
+            return [unmoved]
+        unread = any(program.copy_name(old) and not program.copy_name(new) for program in _PROGRAMS)
+        return [edit, unmoved] if unread or (_is_lenient(new) and not _is_lenient(old)) else [edit]
 
     def _runs(self, stage: str) -> bool:
         return not self.only or stage.lower() in self.only
@@ -128,7 +140,7 @@ class Gate:
             for edit in batch if self.by_model else ():
                 yield from find_suppressions(edit)
             for job in jobs:
-                yield from _softened(job.result())
+                yield from _softened(job.result(), self.by_model)
 
     def _findings(self, new: Sequence[Hit], old: Sequence[Hit]) -> Iterator[Finding]:
         counted = {id(hit) for hit in introduced(self._unsuppressed(new), self._unsuppressed(old))}
@@ -160,13 +172,16 @@ def _severity(hit: Hit, old: Sequence[Hit]) -> Severity:
     return max([hit.severity, *hidden], key=SEVERITIES.index)
 
 
-def _softened(hits: Iterable[Hit]) -> Iterator[Hit]:
-    """Tests and minified bundles use dangerous calls on purpose: the worst are noted, and the rest dropped."""
+def _softened(hits: Iterable[Hit], by_model: bool) -> Iterator[Hit]:
+    """Tests and minified bundles use dangerous calls on purpose: the worst are noted, and the rest dropped.
+
+    A model's worst still block, since code can import from a test folder.
+    """
     for hit in hits:
         if not _is_lenient(hit.source) or hit.scanner == ZIZMOR.name:
             yield hit
         elif hit.severity == "high":
-            yield replace(hit, severity="low")
+            yield hit if by_model else replace(hit, severity="low")
 
 
 def _is_lenient(source: Source) -> bool:

@@ -46,6 +46,10 @@ class Redactor:
             not is_placeholder(data[start:end]) for start, end, _ in find_secrets(data)
         )
 
+    def count_own(self, data: bytes) -> int:
+        """How often the job's own secrets occur, in any spelling."""
+        return sum(map(data.count, self._literals))
+
     def text(self, text: str) -> str:
         if len(text) < MIN_LENGTH and text.isascii():
             return text
