@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 from benchmarks.recall.cases import Case, Place
 from maf_ci.context.outline import Outline
 from maf_ci.core.chat import BackendInfo, ModelRequest, Turn, estimate_tokens
@@ -49,8 +51,12 @@ def measure(case: Case) -> Measured | str:
         case.check_out(root)
         result = execute(RunRequest(directory=root, backend=listener))
         record = result.record
+        if result.outcome == "no-change":
+            return "the tests pass"
+        if result.finished.flaky and not listener.prompt:
+            return "the tests are flaky"
         if not (compiled := record.last(ContextCompiled)):
-            return "the tests pass" if result.outcome == "no-change" else f"no prompt: {result.finished.reason}"
+            raise click.ClickException(f"{case.id} never reached the coder. {result.finished.reason}")
         found = [in_prompt(listener.prompt, root, place) for place in case.places]
         baseline = all(in_tracebacks(record.checks_before, root, place) for place in case.places)
         seconds = compiled.at - record.events[record.events.index(compiled) - 1].at
