@@ -80,17 +80,20 @@ def examine(run: Run, subject: Subject, *, by_model: bool = False, no_review: st
 def _leaks(run: Run, reported: tuple[Finding, ...]) -> Iterator[Finding]:
     """No comment, exclusion, link or file name lets the run's own change carry off one of the job's secrets."""
 
-    def count(data: bytes | None) -> int:
-        return run.redactor.count_own(data or b"")
+    def count(tree: str, path: str) -> int:
+        return run.redactor.count_own(run.repo.read(tree, path) or b"")
 
     start = run.worktree.start_tree
     if not run.redactor.holds_secret(run.repo.diff(start, run.tree).encode()):
         return
     known = {one.file for one in reported if one.source == "secrets" and one.severity == "critical"}
+    gained = {path: count(run.tree, path) - count(start, path) for path in run.changed_files()}
+    # Moving a file that held one already adds nothing.
+    more = sum(gained.values()) > 0
     for change in run.commands.changes(start, run.tree):
         path = change.path
         in_name = change.status == "A" and run.redactor.holds_secret(os.fsencode(path))
-        if path not in known and (in_name or count(run.repo.read(run.tree, path)) > count(run.repo.read(start, path))):
+        if path not in known and (in_name or (more and gained[path] > 0)):
             yield Finding(
                 severity="critical",
                 category="secret",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from maf_ci.policy.rules import Policy
-from maf_ci.security.literals import spellings
+from maf_ci.security.literals import MIN_LENGTH, spellings
 from maf_ci.security.source import Source
 from maf_ci.tools.errors import BadInput
 from maf_ci.tools.paths import read_bytes
@@ -29,12 +29,21 @@ class Withheld:
             if room > 0 and len(content := _content(worktree, path)) <= room:
                 room -= len(content)
                 found.update(_telltales(content))
-        self._telltales = sorted(found, key=lambda text: (-len(text), text))
+        # A file's name in a traceback must stay readable.
+        self._telltales = {text for text in found - paths if len(text) >= MIN_LENGTH}
+        self._lengths: dict[str, set[int]] = {}
+        for text in self._telltales:
+            self._lengths.setdefault(text[:MIN_LENGTH], set()).add(len(text))
 
     def mask(self, text: str) -> str:
-        for telltale in self._telltales:
-            text = text.replace(telltale, _MARKER)
-        return text
+        """One pass, however many lines there are to look for."""
+        parts, done = [], 0
+        for at in range(len(text) if self._telltales else 0):
+            for length in self._lengths.get(text[at : at + MIN_LENGTH], ()):
+                if at + length > done and text[at : at + length] in self._telltales:
+                    parts += [text[done:at], _MARKER] if at >= done else []
+                    done = at + length
+        return "".join([*parts, text[done:]])
 
 
 def _content(worktree: Worktree, path: str) -> bytes:

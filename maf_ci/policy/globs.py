@@ -3,9 +3,10 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 MAX_ALTERNATIVES = 1000
+_SIMPLE = re.compile(r"[\w./*?-]*(?:\{[\w./*?-]*,[\w./*?,-]*\}[\w./*?-]*)?", re.ASCII)
 
 
 class Glob:
@@ -23,6 +24,16 @@ class Glob:
         if bool(self._exact.fullmatch(path)) != self._negated:
             return True
         return fold and not self._negated and bool(_compile(self._body, fold=True).fullmatch(path))
+
+    def candidates(self, paths: Collection[str]) -> Collection[str]:
+        """A quick sieve: those that hold a word which any match must hold."""
+        if self._negated or ".." in self._body or not _SIMPLE.fullmatch(self._body):
+            return paths
+        before, _, rest = self._body.lower().partition("{")
+        choices, _, after = rest.partition("}")
+        words = {max(re.split(r"[*?/]", before + choice + after), key=len) for choice in choices.split(",")}
+        listing = "\0".join(paths).lower()
+        return {path for word in words if word in listing for path in paths if word in path.lower()}
 
 
 class IgnoreList:

@@ -47,6 +47,10 @@ class _Compiled:
         self._always_fold = always_fold
         self.scoped = bool(self._inside or self._outside)
 
+    def candidates(self, paths: Collection[str]) -> Collection[str]:
+        globs = [glob for glob in self._inside if isinstance(glob, Glob)]
+        return {path for glob in globs for path in glob.candidates(paths)} if globs else paths
+
     def covers(self, path: str | None, fold: bool) -> bool:
         if path is None:
             return not self.scoped
@@ -118,7 +122,7 @@ class Policy:
             for rule in self._for_roles
             if rule.scoped and not rule.allows and (not rule.tools or rule.tools & {"fs.read", "grep", "git.diff"})
         ]
-        named = {path for rule in refusing for path in paths if rule.covers(path, self._passes[-1])}
+        named = {path for rule in refusing for path in rule.candidates(paths) if rule.covers(path, self._passes[-1])}
         return {path for path in named if not self.readable(role, path)}
 
     def _judge(self, role: str, tool: str, path: str | None, implied: set[str], *, scoped: bool = False) -> Decision:

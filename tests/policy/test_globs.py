@@ -22,6 +22,16 @@ def test_minimatch_semantics(pattern, hits, misses):
     assert [path for path in (*hits, *misses) if Glob(pattern).matches(path)] == hits
 
 
+@pytest.mark.parametrize(
+    "pattern", ["**/.env*", "**/*.{pem,KEY}", "a{,/**}", "x{a}y", "v{1..2}/*", "!lib/**", "*", "[ab]/**", "./ops/?"]
+)
+def test_the_sieve_drops_no_match(pattern):
+    paths = [".env", "b/.ENV.x", "tls/a.key", "a.pem", "a", "a/b", "x{a}y", "v2/a", "lib/a", "ops/a"]
+    matches = {path for path in paths if Glob(pattern).matches(path, fold=True)}
+    assert matches
+    assert matches <= set(Glob(pattern).candidates(paths))
+
+
 def test_ignoring_case_only_ever_matches_more():
     assert Glob("vault/**").matches("VAULT/a", fold=True)
     assert Glob("!docs/**").matches("DOCS/a", fold=True)
