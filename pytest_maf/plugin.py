@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 MARKER = "maf_golden"
 ATTEMPTS_PLUGIN = "maf-attempts"
 CORPUS_FILES = ("corpus.json", "corpus.yaml")
+SKIP = "a golden runs only with --maf-goldens"
 _SOURCES = ("spec", "production-trace", "human-decision")
 _OPTIONS = (
     ("adapter", "NAME", str, "the model's backend"),
@@ -65,12 +66,16 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         if fault := marker_fault(marker):
             pytest.fail(fault, pytrace=False)
         if not item.config.option.maf_goldens:
-            item.add_marker(pytest.mark.skip(reason="a golden runs only with --maf-goldens"))
+            item.add_marker(pytest.mark.skip(reason=SKIP))
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.name not in CORPUS_FILES or not _is_corpus(file_path):
         return None
+    if not parent.config.option.maf_goldens:
+        from pytest_maf.idle import IdleCorpus
+
+        return IdleCorpus.from_parent(parent, path=file_path)
     from pytest_maf.corpus import CorpusFile
 
     return CorpusFile.from_parent(parent, path=file_path)

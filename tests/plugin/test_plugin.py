@@ -38,10 +38,11 @@ LIVE = ("--maf-goldens", "--maf-adapter", "openai", "--maf-model", "any", "--maf
 REPLAY = ("--maf-goldens", "--maf-replay", "tapes")
 
 
-def test_idle_it_skips_goldens_with_the_reason_and_loads_nothing_of_maf(session):
+def test_idle_it_skips_goldens_with_the_reason_and_loads_nothing_of_maf(session, pytester):
+    project(pytester.path, [task("a"), task("b")])
     tests = "\ndef test_idle():\n    import sys\n    assert not {'maf_ci', 'pydantic'} & sys.modules.keys()\n"
     result = session(FIXES + tests, "-rs", "--strict-markers", model=(), apart=True)
-    result.assert_outcomes(passed=1, skipped=1)
+    result.assert_outcomes(passed=1, skipped=3)
     result.stdout.fnmatch_lines(["SKIPPED*test_it.py*only with --maf-goldens"])
 
 
