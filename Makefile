@@ -88,6 +88,15 @@ bench: $(READY) $(STACKS)/.ready
 	$(BIN)/python benchmarks/corpus.py
 	$(BIN)/python -m benchmarks.memory --graph
 
+.PHONY: fuzz
+FUZZ_SECONDS ?= 120
+fuzz: $(READY)
+	$(BIN)/python -m pip install -q atheris
+	mkdir -p .cache/fuzz
+	for target in comments calls output reports answers; do \
+		$(BIN)/python -m benchmarks.fuzz $$target -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=.cache/fuzz/ || exit; \
+	done
+
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -e '.[dev]'

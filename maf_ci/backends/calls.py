@@ -1,5 +1,6 @@
 """Tool calls as APIs carry them."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from maf_ci.core.chat import ModelRequest, ToolCall, ToolSpec, Turn
 from maf_ci.core.errors import ConfigError
 
 CUT_OFF = "The reply reached the output limit inside this call. Send a smaller call."
+_LOG_DEPTH = 20
 
 
 def wire_name(tool: str) -> str:
@@ -34,8 +36,11 @@ def function_specs(tools: Sequence[ToolSpec]) -> list[dict[str, Any]]:
 
 
 def read_json(text: str | bytes) -> Any:
-    """Raises ValueError for all that the log could not store: NaN, lone surrogates, endless nesting."""
-    return from_json(text, allow_inf_nan=False)
+    """Raises ValueError for all that the log could not store: NaN, infinity, lone surrogates, deep nesting."""
+    value = from_json(text, allow_inf_nan=False)
+    # 1e999 is read as infinity, and the log holds a value some levels down.
+    from_json("[" * _LOG_DEPTH + json.dumps(value, allow_nan=False) + "]" * _LOG_DEPTH)
+    return value
 
 
 def native_call(request: ModelRequest, call_id: str, name: str, arguments: object) -> ToolCall:

@@ -11,8 +11,8 @@ _MAX_LOG = 2_000_000
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
 _STEP = "##[group]Run "
 _FAILED_TEST = re.compile(
-    r"^(?:FAILED|ERROR) \S*?([^\s/\\]+\.py(?:::[^\s\[]+)?)|^(?:FAIL|ERROR): (\w+) \(|^ *--- FAIL: (\S+)"
-    r"|^test (\S+) \.\.\. FAILED|^ *FAIL .* > (.+)$|^ *● (?:.* \u203a )(.+)$",
+    r"^(?:FAILED|ERROR) (?:\S*?[/\\])??([^\s/\\]+\.py(?:::[^\s\[]+)?)|^(?:FAIL|ERROR): (\w+) \("
+    r"|^ *--- FAIL: (\S+)|^test (\S+) \.\.\. FAILED|^ *FAIL .* > (.+)$|^ *● (?:.* \u203a )(.+)$",
     re.M,
 )
 _TOOLS = re.compile(
@@ -51,9 +51,12 @@ def _reproduced(failure: CiFailure, failed: Sequence[CheckResult]) -> bool:
     if there := {"".join(groups).strip() for groups in _FAILED_TEST.findall(step)}:
         ids = "\n".join(one.test_id for one in here)
         if ids.strip():
-            return all(re.search(rf"(?<!\w){re.escape(test)}(?!\w)", ids) for test in there)
+            # Searching for each of thousands of tests would take quadratic time.
+            others = there.difference(name for one in here for name in _short_names(one.test_id))
+            return all(re.search(rf"(?<!\w){re.escape(test)}(?!\w)", ids) for test in others)
         return any(all(test in result.output for test in there) for result in failed)
-    if any(_shown_in(one, step) for one in here):
+    unpassed = "\n".join(line for line in step.splitlines() if not re.search(r"PASSED|\bok\b|✓", line))
+    if any(_shown_in(one, unpassed if one.test_id else step) for one in here):
         return True
     # A log that names files which pass here shows another fault, even if the same check fails.
     if re.search(r"\w\.\w+[:(]\d+", step) and all(result.failures for result in failed):
@@ -61,10 +64,16 @@ def _reproduced(failure: CiFailure, failed: Sequence[CheckResult]) -> bool:
     return any(_same_check(failure.job, step, result.name, result.command) for result in failed)
 
 
+def _short_names(test_id: str) -> tuple[str, ...]:
+    """As logs name a test: without its folder and parameters, without its file, and by its own name alone."""
+    file, separator, name = test_id.partition("::")
+    own = test_id.rpartition("::")[2].rpartition(" > ")[2]
+    return file.rpartition("/")[2] + separator + name.partition("[")[0], name, own
+
+
 def _shown_in(failure: Failure, step: str) -> bool:
     if failure.test_id:
-        name = failure.test_id.rpartition("::")[2].rpartition(" > ")[2]
-        return any(name in line and not re.search(r"PASSED|\bok\b|✓", line) for line in step.splitlines())
+        return bool(step) and _short_names(failure.test_id)[-1] in step
     if not failure.file:
         return bool(failure.detail) and failure.detail.strip().partition("\n")[0] in step
     return failure.file.rpartition("/")[2] in step and (failure.rule in step or failure.rule == "format")

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from maf_ci.backends.calls import read_json
 from maf_ci.core.text import code_block
 
 _MAX_CANDIDATES = 200
@@ -22,7 +23,8 @@ def objects_with(key: str, reply: str) -> list[dict[str, Any]]:
         if not start:
             break
         try:
-            value, position = json.JSONDecoder().raw_decode(reply, start.start())
+            position = json.JSONDecoder().raw_decode(reply, start.start())[1]
+            value = read_json(reply[start.start() : position])
         except (ValueError, RecursionError):
             position = start.end()
             continue

@@ -74,3 +74,9 @@ def test_the_results_of_one_reply_share_a_message():
     assert plain.messages[2].text.count("tool_result fs.read") == 2
     assert (plain.tools, plain.system) == ((), flatten(ASK).system)
     assert "Reads a file." in plain.system
+
+
+@pytest.mark.parametrize("value", ["1e999", "NaN", '"\\ud800"', "[" * 197 + "]" * 197], ids=lambda value: value[:8])
+def test_what_the_log_could_not_hold_is_malformed(value):
+    [call] = extract_calls(Turn(text=f'```tool_call\n{{"toolName": "a", "input": {{"b": {value}}}}}\n```')).calls
+    assert (call.input, "not valid JSON" in call.malformed) == ({}, True)

@@ -63,3 +63,10 @@ def test_a_description_stays_in_its_budget_and_counts_what_it_leaves_out():
     assert len(text) <= 3000
     assert f"- and {500 - text.count('- t.py')} more" in text
     assert text.count("\nt.py::test_") == 2
+
+
+def test_thousands_of_failing_tests_are_matched_one_by_one():
+    here = [Failure(kind="test", test_id=f"tests/test_a.py::test_{number}", message="no") for number in range(3000)]
+    failure = job("pytest", *(f"FAILED {one.test_id}" for one in here))
+    assert unreproduced([failure], red("pytest", *here)) == []
+    assert unreproduced([failure], red("pytest", *here[:1], *here[2:])) == [failure]

@@ -63,3 +63,22 @@ def test_an_unreadable_report_is_never_green(tmp_path, content):
         tests = parsed.Tests(Places(tmp_path))
         read_reports([tmp_path / name], tests)
         assert not conclude("check", "run", Completed(0, "", False, 1), tests).passed
+
+
+def test_endless_nesting_and_endless_numbers_are_only_output(tmp_path):
+    nested = '{"Action":' + "[" * 100_000
+    write(tmp_path, {"a.json": nested, "a.jsonl": f"{nested}\n", "a.py": ""})
+    assert read(tmp_path, nested).status == "failed"
+    assert read(tmp_path, f"1..1\nnot ok 1 a\n  ---\n  a.py:{'9' * 5000}\n  ...\n").failures[0].file == "a.py"
+    for name in ("a.json", "a.jsonl"):
+        tests = parsed.Tests(Places(tmp_path))
+        read_reports([tmp_path / name], tests)
+        assert tests.cut_short
+
+
+def test_go_and_cargo_name_a_test_by_the_end_of_a_long_path(tmp_path):
+    write(tmp_path, {"b/a.go": ""})
+    event = {"Action": "fail", "Package": "x/" * 5000 + "b", "Test": "T", "Output": " a.go:3: no"}
+    assert read(tmp_path, json.dumps(event)).failures[0].file == "b/a.go"
+    cargo = f"  Running a.rs ({'x/' * 5000}my-crate-1f)\nrunning 1 test\ntest t ... FAILED\n"
+    assert read(tmp_path, cargo).failures[0].test_id == "my-crate::t"

@@ -100,6 +100,7 @@ def test_an_echoed_empty_list_hides_no_finding():
         '{"findings": null}',
         '{"findings": ["x"]}',
         finding("terrible")["text"],
+        finding(rationale="\ud800")["text"],
         '{"findings": []} {"findings": [{"severity": "critical", ',
     ],
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 from maf_ci.core.signals import Frame
 
 _FOREIGN = {"site-packages", "dist-packages", "node_modules", ".."}
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?:^|(?<=[\s(]))(?:file://)?([^\s():]+\.\w+):(\d+)', re.M)
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})|(?:^|(?<=[\s(]))(?:file://)?([^\s():]+\.\w+):(\d{1,9})', re.M)
 _MAX_FRAMES = 20
 
 

@@ -23,7 +23,7 @@ def read_reports(files: Iterable[Path], tests: Tests) -> None:
             continue
         try:
             reader(file.read_bytes(), tests)
-        except (ValueError, LookupError, TypeError, AttributeError, SyntaxError):
+        except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError):
             tests.cut_short = True
         tests.reported = True
 

@@ -5,11 +5,12 @@ import re
 
 from maf_ci.checks.parsers.tests import Tests
 
-_CARGO_TARGET = re.compile(r"^ +(?:Running (?:unittests )?\S+ \(.*?([^/\s]+)-[0-9a-f]+\)|(Doc-tests \S+))$")
+_CARGO_TARGET = re.compile(r"^ +(?:Running (?:unittests )?\S+ \((?:.*[/\s])?([^/\s]+)-[0-9a-f]+\)|(Doc-tests \S+))$")
 _CARGO_TEST = re.compile(r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED)$")
 _CARGO_OUTPUT = re.compile(r"^---- (.+) stdout ----\n((?:(?!---- |failures:).*\n)*)", re.M)
 _TAP = re.compile(r"^( *)(ok|not ok) \d+ (?:- )?(.*)\n((?:\1  ---\n)(?:\1  .*\n|\n)*?\1  \.\.\.\n)?", re.M)
 _PYTEST = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - (.*))?$", re.M)
+_MAX_FOLDERS = 30
 
 
 def read_output(output: str, tests: Tests) -> str:
@@ -59,7 +60,7 @@ def _go(output: str, tests: Tests) -> str:
     for line in output.splitlines(keepends=True):
         try:
             event = json.loads(line) if line.startswith('{"') else {}
-        except ValueError:
+        except (ValueError, RecursionError):
             event = {}
         if "Action" not in event:
             shown.append(line)
@@ -85,7 +86,7 @@ def _go(output: str, tests: Tests) -> str:
 
 def _go_failure(test: str, detail: str, tests: Tests) -> None:
     # Go prints a test's file without its folder, which is some tail of the package's import path.
-    package = test.partition("::")[0].split("/")
+    package = test.partition("::")[0].split("/")[-_MAX_FOLDERS:]
 
     def locate(name: re.Match[str]) -> str:
         folders = (package[start:] for start in range(len(package) + 1))
