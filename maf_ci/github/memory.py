@@ -102,13 +102,13 @@ def _verified(job: Job, tip: str) -> tuple[_Digests, int]:
     keys = [job.signer.key, *keys_at(job.repo, job.trusted)]
     digests: _Digests = {}
     for (name, blob), data in zip(blobs.items(), read_blobs(job.repo, list(blobs.values())), strict=True):
-        entry = _opened(data, keys)
+        entry = opened(data, keys)
         if entry and name == f"{entry.id}.json" and entry.repository.lower() == job.runner.repository.lower():
             digests[entry.id] = (blob, entry)
     return digests, len(listed) - len(digests)
 
 
-def _opened(envelope: bytes, keys: list[Key]) -> Entry | None:
+def opened(envelope: bytes, keys: list[Key]) -> Entry | None:
     try:
         entry = Entry.model_validate_json(dsse.verify(envelope, PAYLOAD_TYPE, keys)[0])
     except (dsse.Unverified, ValidationError):

@@ -1,0 +1,2 @@
+# The samples hold a corpus, which the pytest plugin would collect.
+collect_ignore_glob = ["v*"]

@@ -1,0 +1,2 @@
+nodes:
+  - {id: look, agentRole: researcher, description: Find the answer.}

@@ -1,0 +1,3 @@
+version: 1
+models: ['openai:sample']
+allowRebase: true
