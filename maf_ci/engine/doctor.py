@@ -23,7 +23,7 @@ from maf_ci.core.errors import ConfigError, MafError
 from maf_ci.core.ids import new_run_id
 from maf_ci.core.signals import CheckResult
 from maf_ci.core.text import counted
-from maf_ci.engine.models import choice_of, flags_of, seat_layers
+from maf_ci.engine.models import choice_of, flags_of, seat_of
 from maf_ci.engine.plugins import installed_names
 from maf_ci.engine.request import RunRequest
 from maf_ci.policy.rules import Policy
@@ -92,9 +92,9 @@ def _backends(request: RunRequest, project: Project) -> Iterator[Diagnosis]:
     roles = (
         BackendSettings(adapter=r.adapter, model=r.model, base_url=r.base_url) for r in project.harness.roles.values()
     )
-    seats = (seat_layers(seat.backend, flags) for seat in project.settings.stations.seats)
-    plugged, layers = installed_names("backends"), (*((flags, role) for role in roles), *seats)
-    for choice in dict.fromkeys(choice_of((*above, configured), plugged, request.api_key) for above in layers):
+    seats = (seat_of(seat.backend, request, configured) for seat in project.settings.stations.seats)
+    plugged, users = installed_names("backends"), (*(((flags, r, configured), request.api_key) for r in roles), *seats)
+    for choice in dict.fromkeys(choice_of(layers, plugged, key) for layers, key in users):
         if choice.adapter in plugged:
             yield Diagnosis("backend", True, f"{choice.adapter} comes from a plug-in. No request was sent.")
             continue

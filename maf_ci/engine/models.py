@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from maf_ci.backends.catalog import vendor_of_key
 from maf_ci.backends.select import Choice, choose, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project
@@ -31,14 +32,28 @@ def flags_of(request: RunRequest) -> BackendSettings:
     return BackendSettings(adapter=request.adapter, model=request.model, base_url=request.base_url, script=script)
 
 
-def seat_layers(seat: BackendSettings, flags: BackendSettings) -> tuple[BackendSettings, BackendSettings]:
-    """Flags only fill the gaps of a council member or a bidder, but a script stands in for every model."""
-    return (flags, seat) if flags.script or (flags.adapter or "").strip().lower() == "scripted" else (seat, flags)
+def seat_of(
+    seat: BackendSettings, request: RunRequest, configured: BackendSettings
+) -> tuple[Sequence[BackendSettings], str | None]:
+    """The settings and the key of a council member or a bidder. Flags only fill its gaps, but a script replaces it."""
+    flags, key = flags_of(request), (request.api_key or "").strip()
+    if _adapter_in(flags) == "scripted":
+        return (flags, configured), None
+    # Seats are there to mix providers, and the run's key belongs to one. The others read their own variables.
+    if seat.base_url:
+        owns_key = seat.base_url == (flags.base_url or configured.base_url)
+    else:
+        owns_key = _adapter_in(seat) in ("", _adapter_in(flags) or _adapter_in(configured)) or bool(vendor_of_key(key))
+    return (seat, flags, configured), key if owns_key else None
+
+
+def _adapter_in(layer: BackendSettings) -> str:
+    return "scripted" if layer.script else (layer.adapter or "").strip().lower()
 
 
 def choice_of(layers: Sequence[BackendSettings], plugged: Collection[str], api_key: str | None) -> Choice:
     """As `choose`, with the adapters that plug-ins bring."""
-    named = ["scripted" if layer.script else (layer.adapter or "").strip().lower() for layer in layers]
+    named = [_adapter_in(layer) for layer in layers]
     if (name := next(filter(None, named), "")) not in plugged:
         return choose(*layers, api_key=api_key)
     models = (layer.model for at, layer in enumerate(layers) if next(filter(None, named[at:]), name) == name)
@@ -80,7 +95,9 @@ class Models:
 
     def open(self, settings: BackendSettings) -> Backend:
         """A council member's or a bidder's."""
-        return self._checked(self._open(self._choice(*seat_layers(settings, flags_of(self._request)))))
+        layers, key = seat_of(settings, self._request, self._configured)
+        choice = None if self._request.backend else choice_of(layers, self._plugged, key)
+        return self._checked(self._open(choice, keyless=not key))
 
     def summariser(self) -> Backend:
         model = BackendSettings(model=self._project.settings.lcm.model)
@@ -157,24 +174,20 @@ class Models:
     def _choose(self, name: str, *above_flags: BackendSettings) -> Choice | None:
         role = self._project.harness.roles.get(name)
         own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url) if role else None
-        return self._choice(*above_flags, *filter(None, (flags_of(self._request), own)))
+        layers = [layer for layer in (*above_flags, flags_of(self._request), own, self._configured) if layer]
+        return None if self._request.backend else choice_of(layers, self._plugged, self._request.api_key)
 
-    def _choice(self, *above_config: BackendSettings) -> Choice | None:
-        if self._request.backend:
-            return None
-        return choice_of((*above_config, self._configured), self._plugged, self._request.api_key)
-
-    def _open(self, choice: Choice | None) -> Backend:
+    def _open(self, choice: Choice | None, *, keyless: bool = False) -> Backend:
         with self._lock:
             if choice not in self._opened:
-                backend = self._made(choice) if choice else self._request.backend
+                backend = self._made(choice, keyless) if choice else self._request.backend
                 assert backend is not None
                 self._opened[choice] = self._request.wrap_backend(backend) if self._request.wrap_backend else backend
             return self._opened[choice]
 
-    def _made(self, choice: Choice) -> Backend:
+    def _made(self, choice: Choice, keyless: bool) -> Backend:
         if choice.adapter not in self._plugged:
-            return open_backend(choice, api_key=self._request.api_key)
+            return open_backend(choice, api_key=None if keyless else self._request.api_key)
         try:
             backend = self._plugged[choice.adapter](choice.model)
         except MafError:

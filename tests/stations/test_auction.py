@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -70,6 +71,15 @@ def test_when_all_are_down_the_last_is_retried_and_then_the_run_ends(market):
     assert (result.outcome, [len(server.requests) for server in servers.values()]) == ("error", [1, 4])
 
 
+def test_the_runs_key_goes_only_to_its_own_provider(market, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "second-dummy")
+    request, servers = market(first=[LIMITED, CLEAN_REVIEW], second=[FIX, DONE])
+    flags = {"adapter": "openai", "base_url": servers["first"].url_for("openai"), "api_key": "first-dummy"}
+    assert execute(replace(request, **flags)).outcome == "fixed"
+    for name, server in servers.items():
+        assert {asked.headers["authorization"] for asked in server.requests} == {f"Bearer {name}-dummy"}
+
+
 @pytest.mark.parametrize("failure", [[DONE], [WRONG, {"text": "No.", "stop": "refusal"}]], ids=["idle", "refusal"])
 def test_a_model_that_gives_up_is_replaced_too(tmp_path, failure):
     result = run(project(tmp_path, auction=TWO), coder=[*failure, FIX, DONE])
@@ -132,6 +142,7 @@ def test_one_providers_reasoning_never_reaches_another(tmp_path):
     assert heard[:4] == [("busy", []), ("busy", ["busy"]), ("strong", []), ("strong", ["strong"])]
 
 
+@pytest.mark.stacks
 def test_a_poor_record_loses_the_first_attempt(tmp_path):
     request = own_market(tmp_path, [], "weak", "strong")
     firsts = [winners(execute(request))[0][1] for _ in range(4)]

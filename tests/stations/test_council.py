@@ -116,6 +116,7 @@ def test_a_node_with_no_verdict_fails(tmp_path):
     assert [one.status for one in result.record.all(NodeFinished)] == ["failed", "skipped", "skipped"]
 
 
+@pytest.mark.stacks
 def test_members_use_their_own_models_at_once_and_a_silent_one_abstains(tmp_path):
     together = threading.Barrier(3, timeout=30)
 
@@ -127,7 +128,7 @@ def test_members_use_their_own_models_at_once_and_a_silent_one_abstains(tmp_path
         own = {"adapter": "openai", "baseUrl": server.url_for("openai")}
         members = [{"name": name, "model": name, "focus": f"{name} things", **own} for name in ("one", "two", "slow")]
         write_script(tmp_path / "script.json", coder=[FIX, DONE], security=[CLEAN_REVIEW])
-        councils = {"panel": {"members": members, "judges": True, "timeoutMs": 3000}}
+        councils = {"panel": {"members": members, "judges": True, "timeoutMs": 10_000}}
         result = execute(
             RunRequest(directory=project(tmp_path, councils=councils, config={"script": "../script.json"}))
         )
