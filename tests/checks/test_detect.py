@@ -1,4 +1,7 @@
 import json
+import os
+import sys
+import venv
 
 import pytest
 
@@ -203,6 +206,16 @@ def test_a_run_installs_only_where_the_user_has_no_environment(tree, tmp_path):
         "Left out `python -m mypy .`: mypy is not installed.",
         "Detected check tests: python -m pytest -q",
     )
+
+
+def test_plain_scripts_get_pytest_where_the_interpreter_lacks_it(tree, tmp_path, tmp_path_factory, monkeypatch):
+    project, bare = tree(TESTS), tmp_path_factory.mktemp("bare")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
+    assert plan_for(project, Settings(), tmp_path).setup == ""
+    venv.create(bare, symlinks=True)
+    monkeypatch.setenv("PATH", str(bare / "bin"))
+    assert plan_for(project, Settings(), tmp_path).setup == "python -m pip install pytest"
+    assert plan_for(project, Settings(checks=[{"name": "t", "run": "python t.py"}]), tmp_path).setup == ""
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """What a run will use: the settings, completed by detection."""
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +42,7 @@ def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
         commands = "\n".join(re.sub(r"^/\S+ -m \w+", "", check.run) for check in settings.checks or found.checks)
         on_path = "PYTHONPATH" in f"{commands} {settings.env}"
         used = [one for one in found.projects if one.stack in _USES and _USES[one.stack].search(commands)]
-        lacking = [project for project in used if not _installed(project, checkout, on_path)]
+        lacking = [project for project in used if not _installed(project, checkout, on_path, settings.checks is None)]
         setup = install_command(lacking) if settings.checks != () else ""
         detected += [f"Detected setup: {setup}"] if setup else []
         for project in found.projects if settings.checks is None else ():
@@ -67,7 +69,7 @@ def _drop_uninstalled(project: Project, checkout: Path) -> list[str]:
     return notes
 
 
-def _installed(project: Project, checkout: Path, on_path: bool) -> bool:
+def _installed(project: Project, checkout: Path, on_path: bool, detected: bool) -> bool:
     """Whether the user already has an environment for it, which a run then borrows."""
     folder, tree = checkout / project.tree.folder, project.tree
     if project.stack == "node":
@@ -80,12 +82,20 @@ def _installed(project: Project, checkout: Path, on_path: bool) -> bool:
     links = (*prefix.glob("lib/python3*/*-packages/*.pth"), *prefix.glob("lib/python3*/*-packages/__editable__*.py"))
     if any(re.search(re.escape(bytes(folder)) + rb"(?![\w.-])", link.read_bytes()) for link in links):
         return True
+    present = {normal_name(record.stem.partition("-")[0]) for record in records}
     if not tree.has("pyproject.toml", "setup.py", "requirements.txt", "tox.ini"):
-        return True
+        # Plain scripts need only the test runner that maf chose for them, which the action's container lacks.
+        recorded = python.parent.name == "bin" and "pytest" in present
+        return not detected or "pytest" not in project.needs or recorded or _has_pytest(python)
     packaged = tree.has("setup.py") or not tree.toml("pyproject.toml").keys().isdisjoint({"project", "build-system"})
     settings = "".join(map(tree.text, ("pyproject.toml", "pytest.ini", "conftest.py", "tests/conftest.py")))
     on_path = on_path or "pythonpath" in settings or "sys.path" in settings
     if packaged and tree.matching(r"src/.*\.py") and not on_path:
         return False
-    present = {normal_name(record.stem.partition("-")[0]) for record in records}
     return all(name in present or (name in ("tox", "pre-commit") and shutil.which(name)) for name in project.needs)
+
+
+def _has_pytest(python: Path) -> bool:
+    """Asks the interpreter, which may be a shim or see other environments. No code of the repository's can load."""
+    question = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
+    return subprocess.run([python, "-E", "-c", question], cwd=os.sep, capture_output=True, check=False).returncode == 0
