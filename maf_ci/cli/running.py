@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from maf_ci.cli import options
+from maf_ci.core.errors import MafError
 from maf_ci.core.text import inert_log
 
 if TYPE_CHECKING:
@@ -35,14 +36,31 @@ def attend(start: Callable[["RunRequest"], "RunResult"], as_json: bool, **fields
     from maf_ci.engine.request import RunRequest
 
     at_terminal = sys.stdin.isatty() and sys.stderr.isatty() and not os.environ.get("MAF_HEADLESS")
-    result = start(
-        RunRequest(**fields, update_graph=True, subscribers=[show_progress], ask=_ask if at_terminal else None)
-    )
+    request = RunRequest(**fields, update_graph=True, subscribers=[show_progress], ask=_ask if at_terminal else None)
+    try:
+        result = start(request)
+    except MafError as error:
+        if as_json:
+            click.echo(json.dumps(_without_a_run(error), indent=2))
+        raise
     show_summary(result, fields["directory"], err=as_json or result.outcome == "error")
     if as_json:
         plan = result.record.plan
         click.echo(json.dumps({**result.as_json(), "plan": plan.as_json() if plan else None}, indent=2))
     return result.exit_status
+
+
+def _without_a_run(error: MafError) -> dict[str, Any]:
+    from maf_ci.core.chat import Usage
+    from maf_ci.security.redaction import Redactor
+
+    return {
+        **dict.fromkeys(("runId", "branch", "commit", "attestation")),
+        "outcome": "error",
+        "reason": Redactor.for_environment().text(str(error)),
+        "findings": [],
+        "usage": Usage().as_json(),
+    }
 
 
 def show_progress(event: "BaseEvent") -> None:

@@ -32,6 +32,13 @@ def test_json_is_one_object_with_the_contracts_keys(tmp_path):
     assert run_maf("verify", result["attestation"], cwd=repo).returncode == 0
 
 
+def test_json_is_one_object_when_no_run_starts(tmp_path):
+    done = run_maf("fix", "--json", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["outcome"], result["runId"], result["usage"]["modelCalls"]) == (2, "error", None, 0)
+    assert "git init" in result["reason"]
+
+
 def test_a_models_words_cannot_command_the_runner(tmp_path):
     repo = project(tmp_path, GREEN)
     replies = {"planner": [plan(("a", "reviewer"))], "reviewer": [{"text": "Hi\n::error::forged \x1b[2J"}]}
