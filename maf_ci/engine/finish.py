@@ -132,7 +132,8 @@ def _commit(run: Run, ending: Ending) -> str:
     checks = list(dict.fromkeys(label.partition(": ")[0] for label in ending.fixed))
     fallback = f"make {listed(checks, 3)} pass" if checks else "clear the security findings"
     task = run.request.instruction or (run.request.plan.nodes[0].description if run.request.plan else "")
-    summary = textwrap.shorten(inert_line(run.redactor.text(task)), 64, placeholder="…").lstrip("…") or fallback
+    opening = run.redactor.text(task).strip().partition("\n\n")[0]
+    summary = textwrap.shorten(inert_line(opening), 64, placeholder="…").lstrip("…") or fallback
     trailers = [f"{RUN_TRAILER}: {run.started.run_id}"]
     if run.settings.commit.sign_off:
         trailers.append(f"Signed-off-by: {BOT_NAME} <{BOT_EMAIL}>")

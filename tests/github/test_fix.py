@@ -125,7 +125,7 @@ def test_an_issue_gets_a_pull_request(hub):
     assert (ran.ending, ran.outputs["delivery"]) == ((0, "done"), "pr")
     opened = hub.pull(int(ran.outputs["pull-request"]))
     assert (opened["head"]["sha"], opened["base"]["ref"]) == (ran.outputs["commit"], "main")
-    assert opened["title"].startswith("fix: Ask the question") and f"Closes #{number}." in opened["body"]
+    assert opened["title"] == "fix: Ask the question" and f"Closes #{number}." in opened["body"]
     instruction = events_in(hub.artifact_files())[0]["instruction"]
     assert "> The file lacks it." in instruction and "hidden" not in instruction
 
