@@ -78,7 +78,12 @@ def worst_first(record: RunRecord) -> list[Finding]:
 
 
 def skipped_stages(record: RunRecord) -> dict[str, str]:
-    return {stage: reason for gate in record.gates for stage, reason in gate.skipped.items()}
+    """A stage can run on maf's change and not on the pull request's, so the latter is named."""
+    return {
+        stage + " of the pull request's change" * (gate.subject == "pull-request" and stage == "review"): reason
+        for gate in record.gates
+        for stage, reason in gate.skipped.items()
+    }
 
 
 def cautions(record: RunRecord) -> list[str]:

@@ -50,6 +50,7 @@ def test_maf_posts_where_it_cannot_list_what_it_posted(hub, answering):
     answering(Reply(403, {"message": "No"}), rf"{ESSENTIAL}|(POST|PATCH|PUT) .*")
     assert act(hub, event, delivery="suggest").ending == (0, "fixed")
     [comment] = hub.bot_comments()
+    assert "review of the pull request's change" in comment
     assert "may repeat it" in comment and len(hub.reviews) == 1
 
 
