@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from maf_ci.checks.describe import clip, plain
+from maf_ci.checks.describe import clip
 from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult, CiFailure, Failure
+from maf_ci.core.text import plain
 
 _MAX_LOG = 2_000_000
-_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
+TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
 _STEP = "##[group]Run "
 _FAILED_TEST = re.compile(
     r"^(?:FAILED|ERROR) (?:\S*?[/\\])??([^\s/\\]+\.py(?:::[^\s\[]+)?)|^(?:FAIL|ERROR): (\w+) \("
@@ -90,7 +91,7 @@ def _same_check(job: str, step: str, name: str, command: str) -> bool:
 
 
 def _failed_step(failure: CiFailure) -> str:
-    log = _TIMESTAMP.sub("", plain(failure.log[-_MAX_LOG:]))
+    log = TIMESTAMP.sub("", plain(failure.log[-_MAX_LOG:]))
     log = "\n".join(line[:2000] for line in log.split("\n"))
     first_error = log.find("##[error]")
     if first_error < 0:

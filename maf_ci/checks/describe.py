@@ -6,14 +6,8 @@ from collections.abc import Sequence
 from maf_ci.core.signals import CheckResult, Failure
 
 _TROUBLE = re.compile(r"^E {2,}|\b(?:error|fail(?:ed|ure)?|panicked|traceback|exception)\b|Error\b", re.I | re.M)
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _GAP = "[…]\n"
 _DETAILED = 4
-
-
-def plain(text: str) -> str:
-    """Without colours or carriage returns."""
-    return _ESCAPES.sub("", text).replace("\r\n", "\n")
 
 
 def clip(text: str, limit: int) -> str:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from maf_ci.checks.describe import clip, plain
+from maf_ci.checks.describe import clip
 from maf_ci.checks.environment import Environment
 from maf_ci.checks.parsers.diagnostics import diagnostics
 from maf_ci.checks.parsers.places import Places
@@ -15,6 +15,7 @@ from maf_ci.checks.parsers.runners import read_output
 from maf_ci.checks.parsers.tests import Tests
 from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult, Failure
+from maf_ci.core.text import plain
 from maf_ci.workspace.sandbox import Completed
 
 MAX_KEPT_OUTPUT = 30_000

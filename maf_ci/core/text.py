@@ -22,6 +22,11 @@ _TRAILER = re.compile(r"^[^\S\n]*\w+-[\w-]+(?=[^\S\n]*:)", re.MULTILINE)
 ZERO_WIDTH_SPACE = "\u200b"
 
 
+def plain(text: str) -> str:
+    """Without colours or carriage returns."""
+    return _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
+
+
 def printable(text: str) -> str:
     """Without terminal escapes, control characters or characters that reorder or hide text."""
     return _INVISIBLE.sub("", _LINE_BREAK.sub("\n", _ESCAPE_SEQUENCE.sub("", text)))
@@ -63,6 +68,11 @@ def backticks_around(text: str, at_least: int) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def utf16_length(text: str) -> int:
+    """The length that GitHub's limits count."""
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from maf_ci.checks.describe import clip, describe, plain
+from maf_ci.checks.describe import clip, describe
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.core.chat import ToolResult
 from maf_ci.core.events import ChecksRan
 from maf_ci.core.signals import CheckResult
+from maf_ci.core.text import plain
 from maf_ci.engine.journal import Journal
 from maf_ci.workspace.repo import Change
 from maf_ci.workspace.worktree import Worktree

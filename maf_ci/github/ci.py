@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
+from maf_ci.checks.ci import TIMESTAMP
 from maf_ci.core.errors import MafError
 from maf_ci.core.signals import CiFailure
 from maf_ci.core.text import printable
@@ -18,7 +19,6 @@ MAX_LOG_CHARS = 100_000
 _READ_BYTES = 4_000_000
 _FAILED = ("failure", "timed_out", "error")
 _OWN = re.compile(r"maf(\Z|[ /])", re.IGNORECASE)
-_TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
 
 
 def failures_of(job: Job, commit: str) -> list[CiFailure]:
@@ -98,7 +98,7 @@ def _log(job: Job, failed: Json) -> str:
     except MafError as error:
         job.runner.warn(f"maf could not read the log of {failed['name']}: {error}")
         return ""
-    text = _TIMESTAMP.sub("", printable(tail.decode(errors="replace")))
+    text = TIMESTAMP.sub("", printable(tail.decode(errors="replace")))
     before, error_mark, after = text.rpartition("##[error]")
     text = before + error_mark + after.partition("\n")[0] if error_mark else text
     return job.runner.redactor.text(text)[-MAX_LOG_CHARS:]

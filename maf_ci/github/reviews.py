@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maf_ci.core.ids import digest
+from maf_ci.core.text import utf16_length
 from maf_ci.github.api import Api, ApiError, Json
 from maf_ci.github.comments import MARKER, MAX_BODY_CHARS, is_marked, marker
 
@@ -37,7 +38,7 @@ def post_review(api: Api, number: int, commit: str, heading: str, remarks: Seque
         rest = [remark for remark in fresh if remark not in inline]
         return {"event": "COMMENT", "body": _body(f"{marker(key)}\n{heading}", rest)}
 
-    inline = [remark for remark in fresh if remark.lines and _units(remark.inline) < MAX_BODY_CHARS][:MAX_INLINE]
+    inline = [remark for remark in fresh if remark.lines and utf16_length(remark.inline) < MAX_BODY_CHARS][:MAX_INLINE]
     try:
         api.create(reviews, {**review(inline), "commit_id": commit, "comments": list(map(_comment, inline))}, find)
     except ApiError as error:
@@ -61,9 +62,9 @@ def _comment(remark: Remark) -> Json:
 
 
 def _body(start: str, remarks: Sequence[Remark]) -> str:
-    parts, room = [start], MAX_BODY_CHARS - _units(start)
+    parts, room = [start], MAX_BODY_CHARS - utf16_length(start)
     for remark in remarks:
-        if (size := _units(text := _marked(remark, remark.in_body)) + 2) <= room:
+        if (size := utf16_length(text := _marked(remark, remark.in_body)) + 2) <= room:
             parts.append(text)
             room -= size
     if left_out := len(remarks) + 1 - len(parts):
@@ -73,7 +74,3 @@ def _body(start: str, remarks: Sequence[Remark]) -> str:
 
 def _marked(remark: Remark, text: str) -> str:
     return f"{marker(f'remark {remark.key}')}\n{text}"
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2

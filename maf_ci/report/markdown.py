@@ -10,7 +10,7 @@ from maf_ci.core import events as ev
 from maf_ci.core.findings import Finding
 from maf_ci.core.record import RunRecord
 from maf_ci.core.signals import CheckResult
-from maf_ci.core.text import counted, shorten
+from maf_ci.core.text import counted, shorten, utf16_length
 from maf_ci.core.verdicts import DELIVERABLE
 from maf_ci.report import escape, view
 from maf_ci.report.mermaid import plan_graph
@@ -96,7 +96,7 @@ def _fitting(sections: Callable[[_Room], Iterator[str]], max_chars: int) -> str:
 
 
 def _length(parts: Sequence[str]) -> int:
-    return sum(len(part.encode("utf-16-le", "replace")) // 2 + 2 for part in parts)
+    return sum(utf16_length(part) + 2 for part in parts)
 
 
 def _paragraphs(foreign: str, limit: int) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from maf_ci.checks.describe import plain
 from maf_ci.checks.parsers.tests import Tests
+from maf_ci.core.text import plain
 
 MAX_REPORT_BYTES = 256 << 20
 _RAISED = re.compile(r"^E +(\w.*)$", re.M)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from maf_ci.checks.describe import clip, plain
+from maf_ci.checks.describe import clip
 from maf_ci.checks.parsers.places import Places
 from maf_ci.core.signals import Failure, Frame
+from maf_ci.core.text import plain
 
 _MAX_MESSAGE = 500
 _MAX_DETAIL = 4000
