@@ -1,26 +1,25 @@
 """Every call to a model: the choice of backend, the budget, retries and the record."""
 
 import contextlib
-import random
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from maf_ci.backends.catalog import vendor_of_key
+from maf_ci.backends.retries import with_retries
 from maf_ci.backends.select import Choice, choose, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project
 from maf_ci.core.chat import Backend, Message, ModelRequest, Turn, estimate_tokens
-from maf_ci.core.errors import ConfigError, ContractViolation, MafError, TransportError
+from maf_ci.core.errors import ConfigError, ContractViolation, MafError
 from maf_ci.core.events import ModelReplied
 from maf_ci.engine.budget import Meter
 from maf_ci.engine.journal import Journal
 from maf_ci.engine.request import RunRequest
 from maf_ci.engine.threads import in_background
-
-_LONGEST_WAIT_SECONDS = 120
 
 
 class Rerouted(Exception):
@@ -155,21 +154,13 @@ class Models:
         return recorded, written[0] if written else recorded
 
     def _with_retries(self, send: Callable[[ModelRequest], Turn], request: ModelRequest, closing: bool) -> Turn:
-        retry = self._project.settings.dag.retry
-        tries = 0
-        while True:
-            timeout = min(request.timeout_seconds, self.meter.seconds_left(closing=closing))
-            try:
-                return send(replace(request, timeout_seconds=timeout))
-            except TransportError as error:
-                tries += 1
-                backoff_ms = retry.backoff_ms * retry.backoff_factor ** (tries - 1) + random.uniform(0, retry.jitter_ms)
-                wait = backoff_ms / 1000 if error.retry_after is None else error.retry_after
-                left = self.meter.seconds_left(closing=closing)
-                if tries >= retry.max_attempts or wait > min(_LONGEST_WAIT_SECONDS, left):
-                    raise
-                self._journal.say(f"{error.cause} Trying again in {wait:.1f} s.", "warning")
-                time.sleep(wait)
+        left = partial(self.meter.seconds_left, closing=closing)
+        return with_retries(
+            lambda: send(replace(request, timeout_seconds=min(request.timeout_seconds, left()))),
+            self._project.settings.dag.retry,
+            left,
+            lambda text: self._journal.say(text, "warning"),
+        )
 
     def _choose(self, name: str, *above_flags: BackendSettings) -> Choice | None:
         role = self._project.harness.roles.get(name)

@@ -3,11 +3,11 @@
 import os
 import sys
 import tempfile
-import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from maf_ci.attest.keys import load_signer
+from maf_ci.backends.retries import with_retries
 from maf_ci.backends.select import Choice, choose, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.files import parse_yaml
@@ -15,7 +15,7 @@ from maf_ci.config.harness import Harness, load
 from maf_ci.config.project import Project, load_project
 from maf_ci.config.source import read_file
 from maf_ci.core.chat import ModelRequest, Turn
-from maf_ci.core.errors import ConfigError, TransportError
+from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import ModelReplied
 from maf_ci.core.ids import digest
 from maf_ci.engine.models import flags_of
@@ -29,7 +29,6 @@ from maf_ci.workspace.repo import Repo
 _OF_A_REPOSITORY = {"setup", "checks", "generate", "env", "pass_env", "caches"}
 _NEVER_A_FIXTURES = {*BackendSettings.model_fields, "sandbox"}
 _NO_BEARING = {"commit", "github", "worktree"}
-_LONGEST_WAIT_SECONDS = 120
 
 
 def project_root(start: Path) -> Path:
@@ -92,16 +91,9 @@ class Bench:
         self.spending.left()
         backend, redactor = open_backend(self.choice(*first), api_key=self.request.api_key), self.redactor
         messages = tuple(one.model_copy(update={"text": redactor.text(one.text)}) for one in request.messages)
-        retry, tries = self.project.settings.dag.retry, 0
-        while True:
-            try:
-                turn = backend.complete(replace(request, messages=messages))
-                break
-            except TransportError as error:
-                wait = error.retry_after or retry.backoff_ms * retry.backoff_factor**tries / 1000
-                if (tries := tries + 1) >= retry.max_attempts or wait > _LONGEST_WAIT_SECONDS:
-                    raise
-                time.sleep(wait)
+        turn = with_retries(
+            lambda: backend.complete(replace(request, messages=messages)), self.project.settings.dag.retry
+        )
         self.spending.charge(turn.usage.cost_usd or 0)
         turn = Turn.model_validate(redactor.value(turn.as_json()))
         return ModelReplied(step=request.step, role=request.role, backend=backend.info, turn=turn)
