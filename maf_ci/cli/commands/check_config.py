@@ -7,10 +7,10 @@ import click
 
 from maf_ci.backends.select import adapter_named
 from maf_ci.cli import options
-from maf_ci.config.files import parse_yaml, validate
+from maf_ci.config.files import locate, parse_yaml, validate
 from maf_ci.config.harness_store import HarnessStore
 from maf_ci.config.project import Project, load_project
-from maf_ci.config.verify import VERIFY_FILE, VerifyRules
+from maf_ci.config.verify import VerifyRules
 from maf_ci.core.text import counted, inert_log
 from maf_ci.engine.plugins import installed_names
 from maf_ci.engine.stations.wiring import check_stations
@@ -53,14 +53,15 @@ def _check_the_rest(project: Project) -> None:
     """What a run would otherwise find only when it gets there."""
     for role in project.harness.roles.values():
         tools_of(role)
-    for user in (project.settings, *project.harness.roles.values(), *project.settings.stations.seats):
-        if user.adapter and user.adapter.strip().lower() not in installed_names("backends"):
-            adapter_named(user.adapter)
+    roles, seats = project.harness.roles.values(), project.settings.stations.seats
+    for adapter in (project.settings.adapter, *(role.adapter for role in roles), *(seat.adapter for seat in seats)):
+        if adapter and adapter.strip().lower() not in installed_names("backends"):
+            adapter_named(adapter)
     check_stations(project, installed_names("aggregators"))
     store = HarnessStore(project.root)
     for sha in {*store.files(), *store.index().values()}:
         store.get(sha)
-    if data := project.read(VERIFY_FILE):
-        validate(VerifyRules, parse_yaml(data, VERIFY_FILE), VERIFY_FILE)
+    if name := locate(project.listing(".maf"), "verify"):
+        validate(VerifyRules, parse_yaml(project.read(name) or b"", name) or {}, name)
     if data := project.read(BASELINE_PATH):
         read_baseline(data)
