@@ -45,6 +45,7 @@ def test_one_issue_stays_open_while_a_regression_lasts(github):
     assert re.findall(r"[█░] (\d) of 1", healed.summary) == ["1", "0", "0", "1"]
 
 
+@pytest.mark.stacks
 def test_a_merge_needs_every_shard_of_its_own_run(github):
     hub = github(corpus("alpha", "beta"))
 

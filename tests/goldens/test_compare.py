@@ -38,6 +38,7 @@ def test_the_seesaw_and_what_it_refuses(tmp_path):
     assert "settings or the policy differ" in compared(a, both)[1]
 
 
+@pytest.mark.stacks
 def test_a_flip_is_rerun_under_each_sides_own_harness(tmp_path):
     def run(prompt, model="any"):
         write(tmp_path, {".maf/roles.yaml": json.dumps({"roles": [{"role": "reviewer", "systemPrompt": prompt}]})})

@@ -30,6 +30,7 @@ def test_each_kind_of_check_fails_an_attempt_alone(tmp_path):
 
 
 @pytest.mark.parametrize(("severity", "failed"), [("info", []), ("medium", ["security-gate"])])
+@pytest.mark.stacks
 def test_the_gate_verifier_sees_the_findings_on_a_plain_folder(tmp_path, severity, failed):
     found = {"severity": severity, "category": "leak", "file": "answer.txt", "rationale": "It tells."}
     case = task("a", files={}, repoFixture="fixtures/a", verifiers=[{"kind": "security-gate", "maxSeverity": "low"}])
@@ -38,6 +39,7 @@ def test_the_gate_verifier_sees_the_findings_on_a_plain_folder(tmp_path, severit
     assert faults(goldens("run", tmp_path, "--script", script, "--attempts", 1)) == {"a": failed}
 
 
+@pytest.mark.stacks
 def test_attempts_are_isolated_and_stop_at_the_first_pass(tmp_path):
     project(
         tmp_path, [task("a", verifiers=[{"kind": "diff-match", "mustContain": ["+42"], "mustNotContain": ["junk"]}])]
@@ -92,6 +94,7 @@ def test_a_recorded_corpus_replays_with_its_judge(tmp_path):
     assert (stale.status, "is stale" in stale.text) == (3, True)
 
 
+@pytest.mark.stacks
 def test_check_names_a_case_that_cannot_fail_or_cannot_pass(tmp_path):
     cases = [
         question("sound", solution={"output": "sound"}),

@@ -61,6 +61,7 @@ def test_it_ships_what_helps_and_rejects_a_regression_an_injection_and_noise(tmp
     assert json.loads(evidence)["harnessSha"] == HarnessStore(tmp_path).current().sha
 
 
+@pytest.mark.stacks
 def test_a_gain_that_loses_a_held_out_case_is_rejected(tmp_path):
     with Learner([prompt_edit("Know hard.", base="You answer.")]) as model:
         ran = evolve(tmp_path, model, ["easy", "hard"], "--patience", 1, held_out=["easy"])
@@ -69,6 +70,7 @@ def test_a_gain_that_loses_a_held_out_case_is_rejected(tmp_path):
 
 
 @pytest.mark.parametrize("approved", [False, True])
+@pytest.mark.stacks
 def test_an_edit_to_the_reviewer_ships_only_with_approval(tmp_path, approved):
     with Learner([prompt_edit("Know hard.", role="reviewer")]) as model:
         ran = evolve(tmp_path, model, ["hard"], *["--approve-sensitive"] * approved, role="reviewer", reruns=0)
@@ -77,6 +79,7 @@ def test_an_edit_to_the_reviewer_ships_only_with_approval(tmp_path, approved):
     assert ran.json["harnessSha"] in HarnessStore(tmp_path).files()
 
 
+@pytest.mark.stacks
 def test_a_gain_that_only_a_judge_sees_waits(tmp_path):
     case = question("hard", role="researcher", verifiers=[{"kind": "llm-judge", "rubricFile": "rubric.md"}])
     with Learner([prompt_edit("Know hard.")]) as model:
@@ -85,6 +88,7 @@ def test_a_gain_that_only_a_judge_sees_waits(tmp_path):
     assert (ran.status, current_prompt(tmp_path)) == (1, None)
 
 
+@pytest.mark.stacks
 def test_bad_edits_cost_no_evaluation_and_an_outage_keeps_the_evidence(tmp_path):
     absent = {"kind": "retarget_model", "role": "researcher", "model": "absent"}
     with Learner([{"kind": "rewrite_policy"}, prompt_edit("More.", role="writer"), absent, absent]) as model:
