@@ -61,12 +61,13 @@ def verify_range(
 
 
 def _rules_at(repo: Repo, commit: str) -> VerifyRules:
-    if not (blobs := list_blobs(repo, commit, VERIFY_FILE)):
-        return VerifyRules.model_construct()
-    from maf_ci.config.files import parse_yaml, validate
+    blobs = list_blobs(repo, commit, ".maf/")
+    if any(path.lower().startswith(".maf/verify.") for path in blobs):
+        from maf_ci.config.files import locate, parse_yaml, validate
 
-    data = repo.git("cat-file", "blob", blobs[VERIFY_FILE])
-    return validate(VerifyRules, parse_yaml(data, VERIFY_FILE) or {}, VERIFY_FILE)
+        if name := locate(list(blobs), "verify"):
+            return validate(VerifyRules, parse_yaml(repo.git("cat-file", "blob", blobs[name]), name) or {}, name)
+    return VerifyRules.model_construct()
 
 
 @dataclass(frozen=True)

@@ -203,3 +203,11 @@ def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
+
+
+def locate(present: list[str], stem: str) -> str | None:
+    """Which of these paths is `.maf/STEM.yaml`, however it is spelt."""
+    found = [path for path in present if path.lower() in (f".maf/{stem}.yaml", f".maf/{stem}.yml")]
+    if len(found) > 1:
+        raise ConfigError(f"Both {found[0]} and {found[1]} exist.", "Keep one.")
+    return found[0] if found else None

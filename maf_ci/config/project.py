@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
-from maf_ci.config.files import parse_yaml, validate
+from maf_ci.config.files import locate, parse_yaml, validate
 from maf_ci.config.harness import Harness, Reader, from_roles_file
 from maf_ci.config.harness_store import HarnessStore
 from maf_ci.config.policy import PolicyFile
@@ -61,7 +61,7 @@ def load_project(
     chosen = minted = _mint(source, present, roles, warnings)
     if not roles:
         chosen = HarnessStore(repo.root, source).find(harness or "current", minted)
-    if not harness and chosen.sha != minted.sha and _locate(present, "roles"):
+    if not harness and chosen.sha != minted.sha and locate(present, "roles"):
         warnings.append(
             f"The current harness, {chosen.id} ({chosen.sha[:12]}), is used in place of .maf/roles.yaml. "
             "Run `maf harness set-current --unset` to use the file."
@@ -104,12 +104,5 @@ def _also_beside(file: Path, read: Reader) -> Reader:
 def _document(source: Source, present: list[str], stem: str, override: Path | None = None) -> tuple[str, object] | None:
     if override:
         return str(override), parse_yaml(read_file(override), str(override))
-    name = _locate(present, stem)
+    name = locate(present, stem)
     return (name, parse_yaml(source.read(name) or b"", name)) if name else None
-
-
-def _locate(present: list[str], stem: str) -> str | None:
-    found = [path for path in present if path.lower() in (f".maf/{stem}.yaml", f".maf/{stem}.yml")]
-    if len(found) > 1:
-        raise ConfigError(f"Both {found[0]} and {found[1]} exist.", "Keep one.")
-    return found[0] if found else None

@@ -255,3 +255,9 @@ def test_the_manual_names_every_rule_and_its_example_loads():
     assert [key for key in VerifyRules().as_json() if f"`{key}`" not in manual] == []
     example = manual.partition("```yaml\n")[2].partition("```")[0]
     assert validate(VerifyRules, parse_yaml(example.encode(), "example"), "example").allow_rebase
+
+
+@pytest.mark.parametrize("name", ["verify.yml", "Verify.YAML"])
+def test_rules_count_under_any_spelling_of_their_file(pr, name):
+    on_main(pr, {f".maf/{name}": "requireAll: true\n"})
+    assert judge(pr) == (["unattested"], ["requireAll"])

@@ -49,6 +49,7 @@ def test_check_config_fails_on_a_warning_only_when_strict(repo):
         ("verify.yaml", "requireall: true", "Did you mean `requireAll`"),
         ("harnesses/index.json", '{"gone": "abc"}', "holds no harness"),
         ("baseline.json", "[", "baseline"),
+        ("verify.yml", "requireAl: true", "requireAll"),
     ],
 )
 def test_check_config_reads_every_file(repo, name, text, message):
