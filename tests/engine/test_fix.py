@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+from maf_ci.attest.history import commits_between
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import AttemptFinished, ChecksRan
 from maf_ci.core.signals import CiFailure
 from maf_ci.engine.request import RunRequest
 from maf_ci.engine.run import execute
+from maf_ci.workspace.repo import Repo
 from tests.engine.runs import DONE, FIX, GREEN, PYTEST_CHECK, SUM_CHECK, project, prompts, run
 from tests.support import BROKEN_CALC, FIXED_CALC, call, commit, git, write
 
@@ -173,6 +175,7 @@ def test_uncommitted_edits_become_a_parent_of_their_own(tmp_path):
     write(repo, BROKEN_CALC)
     result = run(repo, coder=[FIX, DONE])
     assert git(repo, "rev-parse", f"{result.commit}~2") == git(repo, "rev-parse", "HEAD")
+    assert [one.claims_maf for one in commits_between(Repo(repo), "HEAD", result.commit)] == [False, True]
     assert (repo / "calc.py").read_text() == BROKEN_CALC["calc.py"]
 
 
