@@ -43,7 +43,8 @@ def attend(start: Callable[["RunRequest"], "RunResult"], as_json: bool, **fields
         if as_json:
             click.echo(json.dumps(_without_a_run(error), indent=2))
         raise
-    show_summary(result, fields["directory"], err=as_json or result.outcome == "error")
+    in_files = request.worktree is False or bool(result.deliverable and result.record.started.options.get("apply"))
+    show_summary(result, fields["directory"], err=as_json or result.outcome == "error", in_files=in_files)
     if as_json:
         plan = result.record.plan
         click.echo(json.dumps({**result.as_json(), "plan": plan.as_json() if plan else None}, indent=2))
@@ -69,12 +70,13 @@ def show_progress(event: "BaseEvent") -> None:
     _show(lines_for(event), err=True)
 
 
-def show_summary(result: "RunResult", directory: Path, *, err: bool = False) -> None:
+def show_summary(result: "RunResult", directory: Path, *, err: bool = False, in_files: bool = False) -> None:
     from maf_ci.report.summary import summary
 
     patch = result.attestation.with_name(f"{result.run_id}.patch")
     flag = "" if directory == Path.cwd() else f" -d {shlex.quote(str(_short(directory)))}"
-    _show(summary(result.record, _short(result.attestation), _short(patch) if patch.exists() else None, flag), err=err)
+    kept = _short(patch) if patch.exists() else None
+    _show(summary(result.record, _short(result.attestation), kept, flag, in_files), err=err)
 
 
 def _show(lines: Iterable[tuple[str, str]], *, err: bool) -> None:

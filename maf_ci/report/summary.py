@@ -13,7 +13,7 @@ from maf_ci.report.progress import Line
 _COLOURS = {"fixed": "green", "done": "green", "no-change": "green", "needs-approval": "yellow"}
 
 
-def summary(record: RunRecord, bundle: Path, patch: Path | None, dir_flag: str) -> Iterator[Line]:
+def summary(record: RunRecord, bundle: Path, patch: Path | None, dir_flag: str, in_files: bool) -> Iterator[Line]:
     finished = record.finished
     assert finished is not None
     yield "", ""
@@ -31,9 +31,11 @@ def summary(record: RunRecord, bundle: Path, patch: Path | None, dir_flag: str) 
     if request := record.pending_approval:
         yield "", f"\n{request.shown}"
     yield "", ""
+    changed = shorten(", ".join(finished.changed_files), 500)
+    taking = f" (git cherry-pick {finished.commit[:12]})" if finished.commit and not in_files else ""
     rows = {
-        "Changed": shorten(", ".join(finished.changed_files), 500),
-        "Branch": f"{finished.branch} (git cherry-pick {finished.commit[:12]})" if finished.commit else "",
+        "Changed": f"{changed} (in your files)" if changed and in_files else changed,
+        "Branch": f"{finished.branch}{taking}" if finished.commit else "",
         "Patch": str(patch) if patch and finished.changed_files and not finished.commit else "",
         "Approve": f"maf resume {record.run_id} --approve {request.id}{dir_flag}" if request else "",
         "Verify": f"maf verify {shlex.quote(str(bundle))}{dir_flag}",

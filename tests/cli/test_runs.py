@@ -39,6 +39,12 @@ def test_json_is_one_object_when_no_run_starts(tmp_path):
     assert "git init" in result["reason"]
 
 
+def test_an_applied_change_is_not_offered_again(tmp_path):
+    repo = project(tmp_path)
+    shown = run_maf("fix", "--apply", "--script", request_for(repo, coder=[FIX, DONE]).script, cwd=repo).stdout
+    assert "calc.py (in your files)" in shown and "cherry-pick" not in shown
+
+
 def test_a_models_words_cannot_command_the_runner(tmp_path):
     repo = project(tmp_path, GREEN)
     replies = {"planner": [plan(("a", "reviewer"))], "reviewer": [{"text": "Hi\n::error::forged \x1b[2J"}]}
