@@ -24,7 +24,7 @@ from maf_ci.engine.state import Run
 from maf_ci.engine.stops import Halt, NeedsApproval, stop_signals
 from maf_ci.engine.transcript_file import transcript_of
 from maf_ci.security.redaction import Redactor
-from maf_ci.workspace.repo import BOT_EMAIL, BOT_NAME, RUN_TRAILER, Repo
+from maf_ci.workspace.repo import BOT_EMAIL, BOT_NAME, RUN_TRAILER, Repo, split_paths
 
 INTERRUPTED = 130
 _STATUS = {"fixed": 0, "done": 0, "no-change": 0, "error": 3}
@@ -62,9 +62,7 @@ def run_to_the_end(run: Run, store: Store, signer: Signer) -> RunResult:
         commit=commit,
         branch=f"maf/{run.started.run_id}" if commit else None,
         patch_sha256=sha256(run.repo.patch(start, run.tree)),
-        patch_withheld=any(
-            run.redactor.holds_secret(run.repo.diff(start, tree).encode()) for tree in {run.tree, *resumable} - {start}
-        ),
+        patch_withheld=any(_patch_holds_secret(run, tree) for tree in {run.tree, *resumable} - {start}),
         changed_files=tuple(run.changed_files()),
     )
     run.journal.log.append(finished, tree=run.tree)
@@ -118,6 +116,15 @@ def _scan_what_is_there(run: Run, flow: Flow, why_no_review: str) -> tuple[Findi
     except Exception as error:
         run.journal.say(f"The change was not scanned: {error}", "warning")
         return ()
+
+
+def _patch_holds_secret(run: Run, tree: str) -> bool:
+    start = run.worktree.start_tree
+    rows = split_paths(run.repo.git("diff-tree", "-r", "-z", "--numstat", "--no-renames", start, tree))
+    # A patch holds a binary file whole.
+    binary = [row.split("\t", 2)[2] for row in rows if row.startswith("-")]
+    wholes = (run.repo.read(version, path) or b"" for path in binary for version in (start, tree))
+    return run.redactor.holds_secret(run.repo.diff(start, tree).encode()) or any(map(run.redactor.holds_secret, wholes))
 
 
 def _checkpoints(run: Run) -> set[str]:

@@ -1,6 +1,7 @@
 """A git repository, driven without its hooks or the caller's git environment."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,6 +30,8 @@ _USER_GIT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOS
 # Git waits for ever on a named pipe called .gitignore, which a check can leave behind.
 _GIT_SECONDS = 900
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color")
+# After a hunk's position git quotes some earlier line, cut short, where redaction would not know a secret.
+_HUNK_HEADING = re.compile(rb"^(@@ [-+\d, ]+ @@).+", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,13 @@ class Repo:
 
     def patch(self, old: str, new: str) -> bytes:
         """The exact bytes that turn one tree into the other under `git apply`."""
-        return self.git("diff-tree", "-p", "--binary", "--full-index", *_PLAIN_DIFF, old, new)
+        raw = self.git("diff-tree", "-p", "--binary", "--full-index", *_PLAIN_DIFF, old, new)
+        return _HUNK_HEADING.sub(rb"\1", raw)
 
     def diff(self, old: str, new: str, paths: Sequence[str] = (), context: int = 3) -> str:
         """A diff for reading, which no attribute can hide a file from."""
         raw = self.git("diff-tree", "-p", "--text", f"-U{context}", *_PLAIN_DIFF, old, new, "--", *paths)
-        return raw.decode(errors="replace")
+        return _HUNK_HEADING.sub(rb"\1", raw).decode(errors="replace")
 
     def commit(self, tree: str, parent: str, message: str) -> str:
         """Writes a commit by the bot, and moves no ref."""
