@@ -9,6 +9,7 @@ from maf_ci.core.signals import CheckResult, CiFailure, Failure
 from maf_ci.core.text import plain
 
 _MAX_LOG = 2_000_000
+_MAX_EXCERPT = 3000
 TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
 _STEP = "##[group]Run "
 _FAILED_TEST = re.compile(
@@ -22,9 +23,9 @@ _TOOLS = re.compile(
 )
 
 
-def excerpt(failure: CiFailure, limit: int = 3000) -> str:
+def excerpt(failure: CiFailure) -> str:
     """The step that failed, without timestamps and the runner's markers."""
-    return clip(re.sub(r"##\[\w+\]", "", _failed_step(failure)).strip(), limit)
+    return clip(re.sub(r"##\[\w+\]", "", _failed_step(failure)).strip(), _MAX_EXCERPT)
 
 
 def named_in(ci: Sequence[CiFailure], specs: Sequence[CheckSpec]) -> tuple[CheckSpec, ...]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from maf_ci.config.backends import BackendSettings
 from maf_ci.config.tool_ids import BUILTIN_TOOLS, READ_TOOLS
 from maf_ci.core.model import Strict
 
@@ -33,6 +34,10 @@ class Role(Strict):
     def _with_edit(cls, tools: tuple[str, ...]) -> tuple[str, ...]:
         ids = [tool.strip().lower() for tool in tools]
         return tuple(dict.fromkeys([*ids, "fs.edit"] if "fs.write" in ids else ids))
+
+    @property
+    def backend(self) -> BackendSettings:
+        return BackendSettings(adapter=self.adapter, model=self.model, base_url=self.base_url)
 
     @property
     def writes(self) -> bool:

@@ -71,11 +71,11 @@ def read_log(path: Path) -> RunRecord:
     return RunRecord(events)
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
         file.write(data)
-    os.chmod(file.name, mode)
+    os.chmod(file.name, 0o644)
     os.replace(file.name, path)
 
 

@@ -17,13 +17,12 @@ from maf_ci.backends.select import adapter_named, open_backend
 from maf_ci.checks.describe import clip, headline
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.suite import CheckSuite
-from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project, load_project
 from maf_ci.core.errors import ConfigError, MafError
 from maf_ci.core.ids import new_run_id
 from maf_ci.core.signals import CheckResult
 from maf_ci.core.text import counted
-from maf_ci.engine.models import choice_of, flags_of, seat_of
+from maf_ci.engine.models import choice_of, model_users
 from maf_ci.engine.plugins import installed_names
 from maf_ci.engine.request import RunRequest
 from maf_ci.policy.rules import Policy
@@ -87,13 +86,7 @@ def _guarded(topic: str, diagnoses: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
 
 
 def _backends(request: RunRequest, project: Project) -> Iterator[Diagnosis]:
-    flags, script = flags_of(request), project.settings.script
-    configured = project.settings.model_copy(update={"script": script and str(project.root / script)})
-    roles = (
-        BackendSettings(adapter=r.adapter, model=r.model, base_url=r.base_url) for r in project.harness.roles.values()
-    )
-    seats = (seat_of(seat.backend, request, configured) for seat in project.settings.stations.seats)
-    plugged, users = installed_names("backends"), (*(((flags, r, configured), request.api_key) for r in roles), *seats)
+    plugged, users = installed_names("backends"), model_users(request, project)
     for choice in dict.fromkeys(choice_of(layers, plugged, key) for layers, key in users):
         if choice.adapter in plugged:
             yield Diagnosis("backend", True, f"{choice.adapter} comes from a plug-in. No request was sent.")

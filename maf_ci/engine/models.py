@@ -31,6 +31,20 @@ def flags_of(request: RunRequest) -> BackendSettings:
     return BackendSettings(adapter=request.adapter, model=request.model, base_url=request.base_url, script=script)
 
 
+def configured_in(project: Project) -> BackendSettings:
+    script = project.settings.script
+    return project.settings.model_copy(update={"script": script and str(project.root / script)})
+
+
+def model_users(request: RunRequest, project: Project) -> list[tuple[Sequence[BackendSettings], str | None]]:
+    """The settings and the key of each role, council member and bidder."""
+    flags, configured = flags_of(request), configured_in(project)
+    return [
+        *(((flags, role.backend, configured), request.api_key) for role in project.harness.roles.values()),
+        *(seat_of(seat.backend, request, configured) for seat in project.settings.stations.seats),
+    ]
+
+
 def seat_of(
     seat: BackendSettings, request: RunRequest, configured: BackendSettings
 ) -> tuple[Sequence[BackendSettings], str | None]:
@@ -72,8 +86,7 @@ class Models:
         self._project = project
         self._journal = journal
         self._plugged = plugged
-        script = project.settings.script
-        self._configured = project.settings.model_copy(update={"script": script and str(project.root / script)})
+        self._configured = configured_in(project)
         self._lock = threading.RLock()
         self._opened: dict[Choice | None, Backend] = {}
         self._by_role: dict[str, Backend] = {}
@@ -164,7 +177,7 @@ class Models:
 
     def _choose(self, name: str, *above_flags: BackendSettings) -> Choice | None:
         role = self._project.harness.roles.get(name)
-        own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url) if role else None
+        own = role.backend if role else None
         layers = [layer for layer in (*above_flags, flags_of(self._request), own, self._configured) if layer]
         return None if self._request.backend else choice_of(layers, self._plugged, self._request.api_key)
 

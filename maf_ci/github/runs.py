@@ -8,9 +8,9 @@ from functools import partial
 
 from maf_ci.backends.install import install_cli
 from maf_ci.backends.select import choose
-from maf_ci.config.backends import BackendSettings
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import BaseEvent
+from maf_ci.engine.models import model_users
 from maf_ci.engine.request import RunRequest, RunResult
 from maf_ci.engine.run import execute, resume
 from maf_ci.github import approval, ci
@@ -147,12 +147,10 @@ def _pushes(job: Job) -> bool:
 
 
 def install_agent_clis(job: Job, request: RunRequest) -> None:
-    given = BackendSettings(adapter=request.adapter, script=str(request.script or "") or None)
-    roles = [BackendSettings(adapter=role.adapter) for role in job.project.harness.roles.values()]
     adapters = set()
-    for role in roles:
+    for layers, key in model_users(request, job.project):
         try:
-            adapters.add(choose(given, role, job.project.settings, api_key=request.api_key).adapter)
+            adapters.add(choose(*layers, api_key=key).adapter)
         except ConfigError:
             # The engine says so if the run turns out to need a model.
             continue

@@ -18,7 +18,7 @@ from maf_ci.core.chat import ModelRequest, Turn
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import ModelReplied
 from maf_ci.core.ids import digest
-from maf_ci.engine.models import flags_of
+from maf_ci.engine.models import configured_in, flags_of
 from maf_ci.engine.request import RunRequest
 from maf_ci.goldens.fixtures import ENVIRONMENTS, Fixture
 from maf_ci.goldens.recording import Recordings
@@ -78,13 +78,12 @@ class Bench:
 
     def choice(self, *first: BackendSettings) -> Choice:
         """The model of a role that names none. Where only roles name one, that of the default role."""
-        layers, key = (*first, flags_of(self.request), self._backend()), self.request.api_key
+        layers, key = (*first, flags_of(self.request), configured_in(self.project)), self.request.api_key
         try:
             return choose(*layers, api_key=key)
         except ConfigError:
             role = self.project.harness.role(self.project.harness.default_role)
-            own = BackendSettings(adapter=role.adapter, model=role.model, base_url=role.base_url)
-            return choose(*layers, own, api_key=key)
+            return choose(*layers, role.backend, api_key=key)
 
     def ask(self, request: ModelRequest, *first: BackendSettings) -> ModelReplied:
         """One question outside any run, redacted both ways, and charged."""
@@ -105,7 +104,7 @@ class Bench:
         inherited = ours.settings.model_fields_set - (set() if fixture.origin else _OF_A_REPOSITORY)
         values = {key: getattr(ours.settings, key) for key in inherited}
         values |= {key: getattr(theirs.settings, key) for key in theirs.settings.model_fields_set - _NEVER_A_FIXTURES}
-        values["script"] = self._backend().script
+        values["script"] = configured_in(self.project).script
         if fixture.origin:
             # An editable install names the checkout, which has the fix. Imports must lead to the run's tree.
             values["env"] = {**values.get("env", {}), "MAF_CHECKOUT": str(fixture.origin)}
@@ -126,7 +125,3 @@ class Bench:
         needed = [fixture.root, Path(tempfile.gettempdir()).resolve(), Path(sys.prefix), Path(sys.base_prefix)]
         hidden = [one for one in places if one.exists() and not any(path.is_relative_to(one) for path in needed)]
         return [*self.request.hidden_paths, *hidden]
-
-    def _backend(self) -> BackendSettings:
-        settings = self.project.settings
-        return settings.model_copy(update={"script": settings.script and str(self.project.root / settings.script)})

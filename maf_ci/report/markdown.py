@@ -66,7 +66,7 @@ def finding_comment(finding: Finding) -> str:
     return "\n\n".join(parts)
 
 
-def range_comment(verdict: RangeVerdict, max_chars: int = MAX_CHARS) -> str:
+def range_comment(verdict: RangeVerdict) -> str:
     def sections(room: _Room) -> Iterator[str]:
         yield f"### {'✅ Merge gate passed' if verdict.passed else '❌ Merge gate failed'}"
         yield f"{escape.text(verdict.summary)}."
@@ -81,7 +81,7 @@ def range_comment(verdict: RangeVerdict, max_chars: int = MAX_CHARS) -> str:
                 lambda each: (f"`{each.commit.sha[:12]}`", each.status, room.text(each.commit.subject)),
             )
 
-    return _fitting(sections, max_chars)
+    return _fitting(sections, MAX_CHARS)
 
 
 def _fitting(sections: Callable[[_Room], Iterator[str]], max_chars: int) -> str:
