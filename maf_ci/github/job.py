@@ -67,6 +67,11 @@ class Job:
     @cached_property
     def trusted(self) -> str:
         """The default branch's tip now, which the settings, policy and keys come from."""
+        if self.order.pull and self.remote.is_other_than(self.runner.repository) and self.pull.fork:
+            raise ConfigError(
+                f"The checkout is not of {self.runner.repository}, so a fork could supply the settings and the keys.",
+                "Remove `repository` from the `actions/checkout` step: maf fetches the pull request itself.",
+            )
         return self.remote.fetch_branch(self.default_branch)
 
     @cached_property

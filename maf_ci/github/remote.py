@@ -33,6 +33,12 @@ class Remote:
         self._repo = repo
         self._token = token
 
+    def is_other_than(self, repository: str) -> bool:
+        """A folder on the runner names no repository, and only the workflow could have put it there."""
+        address = self._url.lower().rstrip("/").removesuffix(".git")
+        on_a_server = ":" in address.partition("/")[0] and not address.startswith("file:")
+        return on_a_server and re.split("[:/]", address)[-2:] != repository.lower().split("/")
+
     def tips(self, *refs: str) -> dict[str, str]:
         """What these full ref names point at now. A ref that does not exist is left out."""
         listed = dict(line.split("\t")[::-1] for line in self._git("ls-remote", "origin", *refs).splitlines())
@@ -108,11 +114,15 @@ class Remote:
             attempt += 1
 
     @cached_property
-    def _environment(self) -> dict[str, str]:
+    def _url(self) -> str:
         try:
-            url = self._repo.text("remote", "get-url", "origin")
+            return self._repo.text("remote", "get-url", "origin")
         except GitError as error:
             raise ConfigError("The checkout has no remote called origin.", "Use `actions/checkout`.") from error
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        url = self._url
         settings = {"safe.directory": "*", "http.lowSpeedLimit": "1000", "http.lowSpeedTime": "120"}
         if url.startswith(("https://", "http://")):
             basic = base64.b64encode(f"x-access-token:{self._token}".encode()).decode()

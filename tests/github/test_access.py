@@ -97,3 +97,12 @@ def test_a_thread_becomes_the_task_as_the_commenter_saw_it(hub):
     task = instruction_of(job_for(hub, event))
 
     assert "answer.txt, lines 1-2" in task and "+41" in task and task.endswith("> stranger: Off by one.")
+
+
+@pytest.mark.parametrize("command", ["verify", "review", "fix"])
+def test_a_checkout_of_the_fork_supplies_no_settings_or_keys(hub, command):
+    event = hub.pull_event(hub.open_pull(BROKEN, fork=True), "pull_request_target")
+    ran = act(hub, event, command=command, origin=f"{hub.url}/{hub.fork_name}.git")
+    assert ran.ending == (2, "error") and "Remove `repository`" in ran.log
+    assert not any(".git/" in request.path for request in hub.requests)
+    assert job_for(hub, event, origin=hub.git_url).trusted == hub.tip("main")
