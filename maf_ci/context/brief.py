@@ -1,5 +1,6 @@
 """What a role is told before its first turn: the failures, and the code most likely behind them."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import pathspec
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.context import ContextSettings
 from maf_ci.context import sources
-from maf_ci.context.codebase import Codebase, is_test
+from maf_ci.context.codebase import Codebase, is_source, is_test
 from maf_ci.context.compiler import Context, Patch, Source
 from maf_ci.context.pull_request import FileChange, file_changes
 from maf_ci.context.ranking import Evidence, rank
@@ -123,4 +124,5 @@ def _gone(code: Codebase, path: str) -> bool:
 
 def _is_small(code: Codebase, settings: ContextSettings) -> bool:
     """All of the source fits in half of the budget, so there is nothing to gain by tracing."""
-    return sum(len(code.read(path)) for path in code.indexed if not is_test(path)) <= 2 * settings.budget_tokens
+    sizes = (len(code.read(path)) for path in code.paths if is_source(path) and not is_test(path))
+    return all(total <= 2 * settings.budget_tokens for total in itertools.accumulate(sizes))

@@ -37,13 +37,17 @@ def nearest_first(paths: Iterable[str], anchors: Iterable[str]) -> list[str]:
     folders = {str(folder) for anchor in anchors for folder in PurePosixPath(anchor).parents}
     words = {word for anchor in anchors for word in _stem_words(anchor)} - {"test", "tests"}
 
-    def closeness(path: str) -> int:
-        shared, folder = 0, path
-        while folder := folder.rpartition("/")[0]:
-            shared += folder in folders
-        return shared + 2 * len(words.intersection(_stem_words(path)))
+    any_word = re.compile("|".join(words) or "(?!)", re.IGNORECASE)
 
-    return sorted(paths, key=lambda path: (-closeness(path), path))
+    @functools.cache
+    def shared(folder: str) -> int:
+        return (folder in folders) + shared(folder.rpartition("/")[0]) if folder else 0
+
+    def distance(path: str) -> int:
+        folder, _, name = path.rpartition("/")
+        return -shared(folder) - (2 * len(words.intersection(_stem_words(name))) if any_word.search(name) else 0)
+
+    return sorted(sorted(paths), key=distance)
 
 
 def _stem_words(path: str) -> list[str]:

@@ -56,7 +56,7 @@ class Commands:
                     return ChecksRan(stage=stage, results=(install,))
                 self._journal.distrust_disk()
                 results = run()
-                left = self.changes(self._journal.tree, self._worktree.snapshot())
+                left = self.changes(self._journal.tree, self._journal.look())
             rewrote = tuple(change.path for change in left if change.status != "A")
             setup = (install,) if install and stage in ("before", "after") else ()
             return ChecksRan(stage=stage, results=(*setup, *results), rewrote=rewrote)

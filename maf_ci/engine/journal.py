@@ -45,6 +45,11 @@ class Journal:
         """Takes what is on disk as the run's files."""
         self.tree = self._on_disk = self._worktree.snapshot(paths)
 
+    def look(self) -> str:
+        """The tree on disk. If it is still the run's, the next step need not scan it again."""
+        self._on_disk = self._worktree.snapshot()
+        return self._on_disk
+
     def distrust_disk(self) -> None:
         """Whatever is written from here on is thrown away before the next step."""
         self._on_disk = None
