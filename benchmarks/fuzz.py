@@ -167,7 +167,7 @@ def main(name: str, *options: str) -> None:
     for example in examples:
         pieces = [piece.encode("ascii", "ignore") for piece in example.split("¦")]
         for gap in range(1, len(pieces)):
-            for word in range(128 + gap % 3, 128 + len(words), 3):
+            for word in range(128, 128 + len(words)):
                 seed = REPEAT.join([b"".join(pieces[:gap]), bytes([word]), b"".join(pieces[gap:])])
                 (seeds / str(hash(seed))).write_bytes(seed)
 
