@@ -48,6 +48,7 @@ rules:
     ".maf/verify.yaml": "version: 1\nmodels: ['openai:sample']\nallowRebase: true\n",
     ".maf/plan.yaml": "nodes:\n  - {id: look, agentRole: researcher, description: Find the answer.}\n",
     ".maf/goldens/corpus.json": json.dumps([question(id, role="researcher") for id in ("easy", "hard")], indent=1),
+    ".maf/script.json": json.dumps({"coder": [call("fs.read", path="answer.txt"), {"text": "Read it."}]}),
     ".maf/goldens/splits.json": '{"heldOut": []}\n',
 }
 ACCEPTED = {"old.py": "def run(text):\n    return eval(text)\n"}

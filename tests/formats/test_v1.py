@@ -12,6 +12,7 @@ import pytest
 from maf_ci.attest import dsse
 from maf_ci.attest.keys import read_public_keys
 from maf_ci.attest.verify import verify_bundle
+from maf_ci.backends.select import Choice, open_backend
 from maf_ci.config.files import parse_yaml, validate
 from maf_ci.config.harness_store import HarnessStore
 from maf_ci.config.project import load_project
@@ -109,6 +110,12 @@ def test_config_roles_policy_and_plan(repo):
     verdicts = [Policy(project).decide("coder", "fs.write", [path]).verdict for path in ("notes.txt", ".env", "a")]
     assert verdicts == ["Escalate", "Deny", "Allow"]
     assert [(node.id, node.agent_role) for node in load_plan(repo / ".maf/plan.yaml").nodes] == [("look", "researcher")]
+
+
+def test_script():
+    backend = open_backend(Choice("scripted", "", script=STORE.root / "script.json"))
+    first, second = (backend.complete(ModelRequest("coder", "", (), ordinal=ordinal)) for ordinal in (0, 1))
+    assert (first.calls[0].input, second.text) == ({"path": "answer.txt"}, "Read it.")
 
 
 def test_harness_store(repo):
