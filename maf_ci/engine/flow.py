@@ -143,7 +143,7 @@ class Flow:
         if measured.rewrote:
             faults.append(f"Running the checks changed {listed(measured.rewrote)}.")
         faults += [f"{one.path} hides a failure: {one.reason}" for one in proof.suspects() if not one.approvable]
-        if self._findings and (left := open_findings(run)):
+        if self._findings and (left := open_findings(run, self._findings)):
             faults.append(f"Findings remain at {listed([finding.place for finding in left])}.")
         if baseline.flaky:
             faults.append(f"Flaky, passing on a rerun with no change: {listed(sorted(baseline.flaky))}.")

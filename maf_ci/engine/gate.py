@@ -104,9 +104,12 @@ def _leaks(run: Run, reported: tuple[Finding, ...]) -> Iterator[Finding]:
             )
 
 
-def open_findings(run: Run) -> tuple[Finding, ...]:
-    """What blocks the pull request's change, with the run's on top of it."""
-    return examine(run, "pull-request", no_review="a fix is proved by a rescan, which only scanners repeat").blocking
+def open_findings(run: Run, first: tuple[Finding, ...] = ()) -> tuple[Finding, ...]:
+    """What blocks the pull request's change, with the run's on top of it. `first` is what did at the start."""
+    scanned = examine(run, "pull-request", no_review="a fix asks the scanners alone, unless a review has failed")
+    if scanned.blocking or not run.request.review_base or any(one.source in scanned.stages for one in first):
+        return scanned.blocking
+    return examine(run, "pull-request").blocking
 
 
 def describe_findings(findings: tuple[Finding, ...]) -> str:

@@ -25,7 +25,7 @@ def stations(task: Attempt, proof: Proof, findings: tuple[Finding, ...]) -> Iter
         if task.state.last_writer:
             yield partial(_checks_pass, proof)
             if findings:
-                yield partial(_findings_cleared, run)
+                yield partial(_findings_cleared, run, findings)
     yield partial(_did_something, task)
     if role.writes and run.tree != task.state.start_tree:
         yield partial(_passes_gate, task, proof)
@@ -59,8 +59,8 @@ def _checks_pass(proof: Proof) -> Verdict:
     return ACCEPT if measured.clean else Verdict("recover", proof.objection(measured), proof.worse(measured))
 
 
-def _findings_cleared(run: Run) -> Verdict:
-    left = open_findings(run)
+def _findings_cleared(run: Run, first: tuple[Finding, ...]) -> Verdict:
+    left = open_findings(run, first)
     return Verdict("recover", f"These findings remain:\n{describe_findings(left)}") if left else ACCEPT
 
 

@@ -26,6 +26,8 @@ class RunRequest:
     directory: Path = Path()
     instruction: str = ""
     base: str | None = None
+    review_base: bool = False
+    """Where the scanners pass the change since `base`, the security role looks for findings to fix too."""
     role: str | None = None
     """Gives the whole task to one role, with no planner."""
     plan: Plan | None = None

@@ -12,7 +12,7 @@ from maf_ci.engine.request import RunRequest
 
 _TEXTS = ("adapter", "model", "base_url", "harness", "role", "background")
 _FILES = ("script", "policy", "roles")
-_SWITCHES = ("apply", "review", "allow_ungoverned", "dry_run")
+_SWITCHES = ("apply", "review", "review_base", "allow_ungoverned", "dry_run")
 
 
 def options_of(request: RunRequest) -> dict[str, str | bool]:

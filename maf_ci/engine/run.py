@@ -176,7 +176,7 @@ def _run(request: RunRequest, repo: Repo, project: Project, run_id: str, parent:
 def _check_request(request: RunRequest, project: Project) -> None:
     if request.command == "run" and not (request.instruction.strip() or request.plan):
         raise ConfigError("There is no task.", 'Say what to do: maf run "add a --verbose flag".')
-    if request.command == "review" and not request.base:
+    if (request.command == "review" or request.review_base) and not request.base:
         raise ConfigError("A review needs a base.", "Name the branch that the change is against.")
     if len(request.instruction) > MAX_INSTRUCTION_CHARACTERS:
         raise ConfigError(

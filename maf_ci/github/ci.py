@@ -47,6 +47,13 @@ def failures_of(job: Job, commit: str) -> list[CiFailure]:
     ]
 
 
+def has_failed(job: Job, commit: str, context: str) -> bool:
+    with job.carrying_on("maf could not read the commit's statuses"):
+        statuses = job.api.items(f"/commits/{commit}/status", "statuses")
+        return any((status["context"], status["state"]) == (context, "failure") for status in statuses)
+    return False
+
+
 def required_checks(job: Job, branch: str) -> list[str]:
     """From the branch's protection and from rulesets."""
     name = quote(branch, safe="")

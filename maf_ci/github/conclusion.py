@@ -74,12 +74,13 @@ def _mark_commit(job: Job, result: RunResult, delivered: Delivered, branch: str)
     with job.carrying_on(f"maf could not set {FIX_STATUS}"):
         job.set_status(commit, FIX_STATUS, "success", result.finished.reason)
         marked.add(FIX_STATUS)
-    with job.carrying_on(f"maf could not set {verify.STATUS}"):
+    target = job.pull.base_branch if delivered.how == "push" else branch
+    status = verify.status_for(job, job.pull.base_branch if job.order.pull else branch)
+    with job.carrying_on(f"maf could not set {status}"):
         if keys_at(job.repo, job.trusted, job.runner.input("signing-key")):
             base = job.base if job.order.pull else result.record.started.parent
-            verify.mark(job, commit, verify.judge(job, base, commit, job.trusted))
-            marked.add(verify.STATUS)
-    target = job.pull.base_branch if delivered.how == "push" else branch
+            verify.mark(job, commit, status, verify.judge(job, base, commit, job.trusted))
+            marked.add(status)
     if not (waiting := [name for name in ci.required_checks(job, target) if name not in marked]):
         return ""
     names = ", ".join(escape.code(shorten(name, 100)) for name in waiting[: 3 * _LISTED])

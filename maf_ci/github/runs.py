@@ -40,13 +40,15 @@ def change(job: Job) -> int:
         start, base = job.pull.head, job.base
     else:
         start, base = job.trusted if branch == job.default_branch else job.remote.fetch_branch(branch), None
+    fixing = order.verb == "fix" and not order.issue
     request = job.request(
         command=order.verb,
         start=start,
         base=base,
         instruction=instruction_of(job),
         background=background_of(job),
-        ci_failures=ci.failures_of(job, start) if order.verb == "fix" and not order.issue else (),
+        ci_failures=ci.failures_of(job, start) if fixing else (),
+        review_base=fixing and bool(base) and ci.has_failed(job, start, REVIEW_STATUS),
     )
     return _conclude_and_share(job, _followed(job, execute, request), branch)
 

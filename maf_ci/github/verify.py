@@ -15,21 +15,28 @@ from maf_ci.report.markdown import range_comment
 STATUS = "maf/verify"
 
 
+def status_for(job: Job, target: str) -> str:
+    """A status belongs to a commit, so a pass against one branch must not replace a failure against another."""
+    return STATUS if target == job.default_branch else f"{STATUS} ({target})"
+
+
 def verify(job: Job) -> int:
     runner, head = job.runner, _head(job)
+    status = STATUS
     try:
+        status = status_for(job, _target(job))
         base, trusted = _base_and_trusted(job)
         job.remote.fetch_between(base, head)
         job.remote.fetch_notes()
         verdict = judge(job, base, head, trusted)
     except BaseException:
         # An earlier success on this commit must not stand for a gate that did not finish.
-        with job.carrying_on(f"maf could not set {STATUS}"):
-            job.set_status(head, STATUS, "error", "The gate did not finish: see the job's log.")
+        with job.carrying_on(f"maf could not set {status}"):
+            job.set_status(head, status, "error", "The gate did not finish: see the job's log.")
         raise
     # Without its status, a branch that requires it stays shut, and the job's own result still gives the verdict.
-    with job.carrying_on(f"maf could not set {STATUS}"):
-        mark(job, head, verdict)
+    with job.carrying_on(f"maf could not set {status}"):
+        mark(job, head, status, verdict)
     for line in verdict.lines():
         runner.log(line)
     runner.summarise(range_comment(verdict))
@@ -62,8 +69,8 @@ def judge(job: Job, base: str, head: str, trusted: str) -> RangeVerdict:
     )
 
 
-def mark(job: Job, head: str, verdict: RangeVerdict) -> None:
-    job.set_status(head, STATUS, "success" if verdict.passed else "failure", verdict.summary)
+def mark(job: Job, head: str, status: str, verdict: RangeVerdict) -> None:
+    job.set_status(head, status, "success" if verdict.passed else "failure", verdict.summary)
 
 
 def _head(job: Job) -> str:
@@ -78,6 +85,14 @@ def _head(job: Job) -> str:
         f"This {job.runner.event_name} event names no commits to verify.",
         "Run `verify` on pull_request_target, merge_group or push, or set the `pull-request` input.",
     )
+
+
+def _target(job: Job) -> str:
+    """The branch that the commits are judged against. For a push, that is the default branch."""
+    if job.order.pull:
+        return job.pull.base_branch
+    group = job.runner.event.get("merge_group") or {}
+    return str(group.get("base_ref") or job.default_branch).removeprefix("refs/heads/")
 
 
 def _base_and_trusted(job: Job) -> tuple[str, str]:

@@ -11,7 +11,22 @@ from maf_ci.attest.keys import PublicKey
 from maf_ci.attest.verify import verify_bundle
 from maf_ci.github import comments
 from tests.backends.server import ModelServer
-from tests.github.jobs import BROKEN, CHECK, FIX, FIXED, PRIVATE_KEY, PUBLIC_KEY, act, events_in, finish, plan, start
+from tests.github.fake.hub import FakeGitHub
+from tests.github.jobs import (
+    BROKEN,
+    CHECK,
+    FIX,
+    FIXED,
+    PRIVATE_KEY,
+    PUBLIC_KEY,
+    act,
+    events_in,
+    finish,
+    main_files,
+    plan,
+    review_finding,
+    start,
+)
 from tests.support import CLEAN_REVIEW, call, git
 
 
@@ -196,3 +211,13 @@ def test_a_misconfigured_job_names_the_remedy(hub, change, said):
         change = {"GITHUB_WORKSPACE": env["RUNNER_TEMP"]}
     ran = finish({**env, **change})
     assert ran.ending == (2, "error") and said in ran.log
+
+
+def test_what_only_the_security_role_blocked_is_fixed(tmp_path):
+    with FakeGitHub(tmp_path, main_files()) as hub:
+        number = hub.open_pull({"notes.txt": "unsafe\n"})
+        objects = review_finding(("notes.txt", 1))
+        assert act(hub, hub.comment(number, "/maf review"), security=[objects]).ending == (1, "blocked")
+        coder = [call("fs.write", path="notes.txt", content="safe\n"), {"text": "Made it safe."}]
+        ran = act(hub, hub.comment(number, "/maf fix"), coder=coder, security=[objects, CLEAN_REVIEW, CLEAN_REVIEW])
+        assert ran.ending == (0, "fixed")

@@ -109,3 +109,14 @@ def test_a_pull_request_without_maf_passes_and_a_broken_gate_does_not(hub):
     hub.push("main", {".maf/verify.yaml": "requireAl: true\n"})
     assert act(hub, hub.pull_event(1), command="verify").ending == (2, "error")
     assert hub.status(hub.tip("feature"), "maf/verify")["state"] == "error"
+
+
+def test_a_pass_against_another_branch_leaves_the_failure_standing(hub):
+    git(hub.author, "commit", "-q", "--amend", "--no-edit", "--date", "2001-01-01T00:00:00Z")
+    hub.publish("feature")
+    assert gate(hub)[0] == "failure"
+    git(hub.bare, "update-ref", "refs/heads/mine", hub.tip("feature"))
+    event = hub.pull_event(hub.add_pull("feature", base="mine"), "pull_request_target")
+    assert act(hub, event, command="verify", signing_key=None).ending == (0, "passed")
+    states = [hub.status(hub.tip("feature"), name)["state"] for name in ("maf/verify", "maf/verify (mine)")]
+    assert states == ["failure", "success"]
