@@ -175,6 +175,8 @@ def main() -> None:
     options = parser.parse_args()
     # pip compiles the peer when it installs it, but not an editable maf.
     compileall.compile_dir("maf_ci", quiet=1)
+    # A large commit would start a collection in the background, in the middle of a measurement.
+    os.environ["GIT_CONFIG_PARAMETERS"] = "'gc.auto=0'"
     for name in options.parts or parts:
         parts[name](options.rounds)
 
