@@ -32,7 +32,11 @@ class AnthropicBackend(HttpBackend["Anthropic"]):
 
         try:
             response = client.post(
-                "/v1/messages", cast_to=Response, content=body, options={"timeout": timeout}, stream=True
+                "/v1/messages",
+                cast_to=Response,
+                content=body,
+                options={"timeout": timeout, "follow_redirects": False},
+                stream=True,
             )
         except APIStatusError as error:
             return error.response

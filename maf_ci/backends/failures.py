@@ -32,6 +32,8 @@ def classify(choice: Choice, status: int | None, detail: str, retry_after: float
     answered = f"answered {status}" if status else "failed"
     cause = f"{choice.adapter} {answered}: {detail[:_DETAIL_CHARS].rstrip('.') or 'no reason given'}."
     adapter = ADAPTERS[choice.adapter]
+    if status and 300 <= status < 400:
+        return BackendError(cause, "maf follows no redirect. Give the final address as the base URL.")
     if status in (401, 403) or _BAD_KEY.search(detail):
         login = f", or log in with `{adapter.name}`" if adapter.package else ""
         return BackendError(cause, f"Check {adapter.key_variable} (in the action, the `api-key` input){login}.")

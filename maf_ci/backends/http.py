@@ -37,7 +37,7 @@ class HttpBackend(ModelBackend, Generic[Client]):
 
     @abstractmethod
     def post(self, client: Client, body: bytes, timeout: float) -> "Response":
-        """The response of any status, with its body unread."""
+        """The response of any status, with its body unread. Follows no redirect, which could take the key along."""
 
     @abstractmethod
     def encode(self, request: ModelRequest) -> Json: ...

@@ -26,7 +26,8 @@ class OllamaBackend(HttpBackend["httpx.Client"]):
         return connection
 
     def post(self, client: "httpx.Client", body: bytes, timeout: float) -> "httpx.Response":
-        return client.send(client.build_request("POST", "/api/chat", content=body, timeout=timeout), stream=True)
+        request = client.build_request("POST", "/api/chat", content=body, timeout=timeout)
+        return client.send(request, stream=True, follow_redirects=False)
 
     def encode(self, request: ModelRequest) -> Json:
         tools = {call.id: call.tool for message in request.messages for call in message.calls}

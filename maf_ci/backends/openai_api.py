@@ -31,7 +31,11 @@ class OpenAIBackend(HttpBackend["OpenAI"]):
 
         try:
             response = client.post(
-                "/chat/completions", cast_to=Response, content=body, options={"timeout": timeout}, stream=True
+                "/chat/completions",
+                cast_to=Response,
+                content=body,
+                options={"timeout": timeout, "follow_redirects": False},
+                stream=True,
             )
         except APIStatusError as error:
             return error.response

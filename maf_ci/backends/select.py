@@ -48,7 +48,8 @@ def choose(*layers: BackendSettings, api_key: str | None = None) -> Choice:
     if not adapter.package and adapter.name != "ollama" and not base_url and not _key(adapter, None, api_key):
         raise ConfigError(
             f"The {adapter.name} adapter has no API key.",
-            f"Set {adapter.key_variable} (in the action, the `api-key` input), or pass --base-url for a local server.",
+            f"Set {adapter.key_variable} (in the action, `api-key` serves the run's own provider), "
+            "or pass --base-url for a local server.",
         )
     return Choice(
         adapter.name,
@@ -68,6 +69,17 @@ def open_backend(choice: Choice, *, api_key: str | None = None) -> Backend:
     factory = getattr(importlib.import_module(f"{__package__}.{module}"), name)
     backend: Backend = factory(choice, _key(adapter, choice.base_url, api_key))
     return backend
+
+
+def destination(*layers: BackendSettings, api_key: str) -> str:
+    """Who would get the key: a vendor at its default address, another address, or "" if `choose` refuses."""
+    try:
+        choice = choose(*layers, api_key=api_key)
+    except ConfigError:
+        return ""
+    adapter = ADAPTERS[choice.adapter]
+    given, default = (url.rstrip("/").removesuffix("/v1") for url in (choice.base_url or "", adapter.url))
+    return given if given not in ("", default) else adapter.vendor or adapter.name
 
 
 def adapter_named(name: str) -> Adapter:

@@ -10,7 +10,7 @@ from functools import partial
 
 from maf_ci.backends.catalog import vendor_of_key
 from maf_ci.backends.retries import with_retries
-from maf_ci.backends.select import Choice, choose, open_backend
+from maf_ci.backends.select import Choice, choose, destination, open_backend
 from maf_ci.config.backends import BackendSettings
 from maf_ci.config.project import Project
 from maf_ci.core.chat import Backend, Message, ModelRequest, Turn, estimate_tokens
@@ -39,25 +39,29 @@ def configured_in(project: Project) -> BackendSettings:
 def model_users(request: RunRequest, project: Project) -> list[tuple[Sequence[BackendSettings], str | None]]:
     """The settings and the key of each role, council member and bidder."""
     flags, configured = flags_of(request), configured_in(project)
-    return [
-        *(((flags, role.backend, configured), request.api_key) for role in project.harness.roles.values()),
-        *(seat_of(seat.backend, request, configured) for seat in project.settings.stations.seats),
+    users = [
+        *((flags, role.backend, configured) for role in project.harness.roles.values()),
+        *(_seat_layers(seat.backend, flags, configured) for seat in project.settings.stations.seats),
     ]
+    return [(layers, key_for(layers, request, project)) for layers in users]
 
 
-def seat_of(
-    seat: BackendSettings, request: RunRequest, configured: BackendSettings
-) -> tuple[Sequence[BackendSettings], str | None]:
-    """The settings and the key of a council member or a bidder. Flags only fill its gaps, but a script replaces it."""
-    flags, key = flags_of(request), (request.api_key or "").strip()
-    if _adapter_in(flags) == "scripted":
-        return (flags, configured), None
-    # Seats are there to mix providers, and the run's key belongs to one. The others read their own variables.
-    if seat.base_url:
-        owns_key = seat.base_url == (flags.base_url or configured.base_url)
-    else:
-        owns_key = _adapter_in(seat) in ("", _adapter_in(flags) or _adapter_in(configured)) or bool(vendor_of_key(key))
-    return (seat, flags, configured), key if owns_key else None
+def key_for(layers: Sequence[BackendSettings], request: RunRequest, project: Project) -> str | None:
+    """The run's key, if these settings lead to the run's provider or the key's issuer. Others read their variables."""
+    if not (key := (request.api_key or "").strip()):
+        return None
+    own, issuer = [flags_of(request), configured_in(project)], vendor_of_key(key)
+    if not (issuer or any(_adapter_in(layer) or layer.base_url for layer in own)):
+        own.append(project.harness.role(project.harness.default_role).backend)
+    # Settings that lead nowhere keep the key, so that choosing names their real fault.
+    return key if destination(*layers, api_key=key) in ("", issuer, destination(*own, api_key=key)) else None
+
+
+def _seat_layers(
+    seat: BackendSettings, flags: BackendSettings, configured: BackendSettings
+) -> Sequence[BackendSettings]:
+    """Flags only fill the gaps of a council member or a bidder, but a script replaces it."""
+    return (flags, configured) if _adapter_in(flags) == "scripted" else (seat, flags, configured)
 
 
 def _adapter_in(layer: BackendSettings) -> str:
@@ -99,27 +103,26 @@ class Models:
         """Opened on first use, so that a run that needs no model needs no key."""
         with self._lock:
             if role not in self._by_role:
-                choice = self._choose(role)
+                choice, key = self._choose(role)
                 if choice and choice.picked:
                     self._journal.say(choice.picked)
-                self._by_role[role] = self._checked(self._open(choice))
+                self._by_role[role] = self._checked(self._open(choice, key))
             return self._by_role[role]
 
     def open(self, settings: BackendSettings) -> Backend:
         """A council member's or a bidder's."""
-        layers, key = seat_of(settings, self._request, self._configured)
-        choice = None if self._request.backend else choice_of(layers, self._plugged, key)
-        return self._checked(self._open(choice, keyless=not key))
+        layers = _seat_layers(settings, flags_of(self._request), self._configured)
+        return self._checked(self._open(*self._resolve(layers)))
 
     def summariser(self) -> Backend:
         model = BackendSettings(model=self._project.settings.lcm.model)
-        return self._checked(self._open(self._choose("summarizer", model)))
+        return self._checked(self._open(*self._choose("summarizer", model)))
 
     def window(self, role: str, backend: Backend | None) -> int:
         """In tokens. Faults surface at the first real use."""
         configured = self._project.settings.lcm.window_tokens
         with contextlib.suppress(MafError):
-            return min(configured, (backend or self._open(self._choose(role))).info.context_tokens or configured)
+            return min(configured, (backend or self._open(*self._choose(role))).info.context_tokens or configured)
         return configured
 
     def warm_up(self, role: str) -> None:
@@ -127,7 +130,7 @@ class Models:
 
         def warm() -> None:
             with contextlib.suppress(MafError):
-                getattr(self._open(self._choose(role)), "warm", lambda: None)()
+                getattr(self._open(*self._choose(role)), "warm", lambda: None)()
 
         in_background(warm)
 
@@ -175,23 +178,29 @@ class Models:
             lambda text: self._journal.say(text, "warning"),
         )
 
-    def _choose(self, name: str, *above_flags: BackendSettings) -> Choice | None:
+    def _choose(self, name: str, *above_flags: BackendSettings) -> tuple[Choice | None, str | None]:
         role = self._project.harness.roles.get(name)
         own = role.backend if role else None
         layers = [layer for layer in (*above_flags, flags_of(self._request), own, self._configured) if layer]
-        return None if self._request.backend else choice_of(layers, self._plugged, self._request.api_key)
+        return self._resolve(layers)
 
-    def _open(self, choice: Choice | None, *, keyless: bool = False) -> Backend:
+    def _resolve(self, layers: Sequence[BackendSettings]) -> tuple[Choice | None, str | None]:
+        if self._request.backend:
+            return None, None
+        key = key_for(layers, self._request, self._project)
+        return choice_of(layers, self._plugged, key), key
+
+    def _open(self, choice: Choice | None, key: str | None) -> Backend:
         with self._lock:
             if choice not in self._opened:
-                backend = self._made(choice, keyless) if choice else self._request.backend
+                backend = self._made(choice, key) if choice else self._request.backend
                 assert backend is not None
                 self._opened[choice] = self._request.wrap_backend(backend) if self._request.wrap_backend else backend
             return self._opened[choice]
 
-    def _made(self, choice: Choice, keyless: bool) -> Backend:
+    def _made(self, choice: Choice, key: str | None) -> Backend:
         if choice.adapter not in self._plugged:
-            return open_backend(choice, api_key=None if keyless else self._request.api_key)
+            return open_backend(choice, api_key=key)
         try:
             backend = self._plugged[choice.adapter](choice.model)
         except MafError:

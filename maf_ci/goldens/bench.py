@@ -18,7 +18,7 @@ from maf_ci.core.chat import ModelRequest, Turn
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.events import ModelReplied
 from maf_ci.core.ids import digest
-from maf_ci.engine.models import configured_in, flags_of
+from maf_ci.engine.models import configured_in, flags_of, key_for
 from maf_ci.engine.request import RunRequest
 from maf_ci.goldens.fixtures import ENVIRONMENTS, Fixture
 from maf_ci.goldens.recording import Recordings
@@ -78,17 +78,24 @@ class Bench:
 
     def choice(self, *first: BackendSettings) -> Choice:
         """The model of a role that names none. Where only roles name one, that of the default role."""
-        layers, key = (*first, flags_of(self.request), configured_in(self.project)), self.request.api_key
+        return self._chosen(*first)[0]
+
+    def _chosen(self, *first: BackendSettings) -> tuple[Choice, str | None]:
+        def among(*layers: BackendSettings) -> tuple[Choice, str | None]:
+            key = key_for(layers, self.request, self.project)
+            return choose(*layers, api_key=key), key
+
+        layers = (*first, flags_of(self.request), configured_in(self.project))
         try:
-            return choose(*layers, api_key=key)
+            return among(*layers)
         except ConfigError:
-            role = self.project.harness.role(self.project.harness.default_role)
-            return choose(*layers, role.backend, api_key=key)
+            return among(*layers, self.project.harness.role(self.project.harness.default_role).backend)
 
     def ask(self, request: ModelRequest, *first: BackendSettings) -> ModelReplied:
         """One question outside any run, redacted both ways, and charged."""
         self.spending.left()
-        backend, redactor = open_backend(self.choice(*first), api_key=self.request.api_key), self.redactor
+        choice, key = self._chosen(*first)
+        backend, redactor = open_backend(choice, api_key=key), self.redactor
         messages = tuple(one.model_copy(update={"text": redactor.text(one.text)}) for one in request.messages)
         turn = with_retries(
             lambda: backend.complete(replace(request, messages=messages)), self.project.settings.dag.retry

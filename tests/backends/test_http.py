@@ -14,6 +14,7 @@ from maf_ci.backends.calls import CUT_OFF
 from maf_ci.core.chat import Message, ToolSpec
 from maf_ci.core.errors import BackendError, ConfigError, ContextOverflow, TransportError
 from tests.backends.rig import ASK, HTTP, KEY, READ, answered
+from tests.backends.server import ModelServer
 from tests.engine.runs import DONE, FIX, project
 from tests.support import CLEAN_REVIEW, call
 
@@ -269,3 +270,11 @@ def test_one_backend_serves_several_threads(rig):
     requests = [replace(ASK, messages=(Message(role="user", text=text),)) for text in texts]
     with ThreadPoolExecutor(8) as pool:
         assert [turn.text for turn in pool.map(backend.complete, requests)] == texts
+
+
+@every_adapter
+def test_a_redirect_takes_neither_the_key_nor_the_prompt_elsewhere(adapter, rig):
+    with ModelServer([{"text": "Done."}]) as other:
+        model = rig(adapter, lambda asked: {"status": 307, "headers": {"Location": other.url + asked.path}})
+        assert "answered 307" in failure_of(model, model="m").cause
+    assert other.requests == []
