@@ -7,6 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from maf_ci.checks.detect.python import TOX
+from maf_ci.checks.detect.survey import survey
+from maf_ci.checks.detect.tree import Tree
+from maf_ci.checks.selection import runs_tests
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
@@ -55,6 +59,7 @@ def mine(
     max_commits: int = 1000,
     timeout_seconds: float = 120,
     progress: Callable[[Candidate, str], None] = lambda candidate, verdict: None,
+    say: Callable[[str], None] = lambda line: None,
 ) -> Mined:
     """Adds up to `limit` cases to the corpus, each saved as it is confirmed. Tests run in the sandbox."""
     if min(limit, max_commits, timeout_seconds) <= 0:
@@ -65,7 +70,7 @@ def mine(
     rejected: Counter[str] = Counter()
     commits = 0
     with Worktree.create(repo, repo.resolve(ref), new_run_id()) as worktree:
-        bench = _Bench(worktree, settings, corpus_dir, timeout_seconds)
+        bench = _Bench(worktree, _without_tox(worktree, settings), corpus_dir, timeout_seconds, say)
         for candidate in recent_commits(repo, ref, max_commits):
             commits += 1
             if candidate is None or case_id(candidate) in corpus:
@@ -83,15 +88,27 @@ def mine(
     return Mined(tuple(cases), commits, dict(rejected), time.monotonic() - started)
 
 
+def _without_tox(worktree: Worktree, settings: Settings) -> Settings:
+    """A detected tox would build an environment and run the whole suite for every candidate."""
+    tree = Tree(worktree.root, worktree.files())
+    if settings.checks is not None or not any(check.run == TOX for check in survey(tree).checks):
+        return settings
+    return settings.model_copy(update={"checks": tuple(filter(runs_tests, survey(tree, past_tox=True).checks))})
+
+
 class _Bench:
     """One worktree and one environment, moved from commit to commit."""
 
-    def __init__(self, worktree: Worktree, settings: Settings, corpus_dir: Path, timeout: float) -> None:
+    def __init__(
+        self, worktree: Worktree, settings: Settings, corpus_dir: Path, timeout: float, say: Callable[[str], None]
+    ) -> None:
         self._worktree = worktree
         self._timeout = timeout
         self._suite = CheckSuite(worktree, Sandbox.create(worktree, settings.sandbox), settings)
         if not self._suite.specs:
             raise ConfigError("No checks were found to mine with.", "Add a test check to .maf/config.yaml.")
+        for spec in filter(runs_tests, self._suite.specs):
+            say(f"Mining with `{spec.run}`.")
         if (installed := self._suite.setup()) and not installed.passed:
             raise ConfigError(f"Setup failed:\n{installed.output[-2000:]}", "Correct `setup` in .maf/config.yaml.")
         worktree.exclude_untracked()
@@ -111,13 +128,13 @@ class _Bench:
         tests = shlex.join(path for path in candidate.test_modules if path in present)
         if not tests:
             raise _Rejected("it only removes tests")
-        after = self._run(fixed, tests)
+        after = self._run(fixed, tests, "the commit")
         if not after.passed or after.passed_tests == ():
             raise _Rejected("its tests do not pass on the commit")
-        before = self._run(broken, tests)
-        if before.status != "failed":
-            raise _Rejected("its tests pass on the parent too" if before.passed else "its tests time out on the parent")
-        if self._run(broken, tests).status != "failed":
+        before = self._run(broken, tests, "the parent")
+        if before.passed:
+            raise _Rejected("its tests pass on the parent too")
+        if self._run(broken, tests, "the parent").passed:
             raise _Rejected("its tests are flaky")
         folder = next(spec.cwd for spec in self._suite.specs if spec.name == before.name)
         enter = "" if folder == "." else f"cd {shlex.quote(folder)} && "
@@ -132,12 +149,15 @@ class _Bench:
                 raise _Rejected("its setup fails")
             self._installed_for = tree
 
-    def _run(self, tree: str, tests: str) -> CheckResult:
+    def _run(self, tree: str, tests: str, side: str) -> CheckResult:
         self._worktree.restore(tree)
         try:
-            return self._suite.run_tests(tests, self._timeout)
+            result = self._suite.run_tests(tests, self._timeout)
         except ConfigError as error:
             raise _Rejected("its tests cannot start") from error
         finally:
             self._worktree.restore(tree)
             self._worktree.scrub()
+        if result.status == "timed-out":
+            raise _Rejected(f"its tests time out on {side} (--timeout is {self._timeout:g} s)")
+        return result

@@ -3,12 +3,15 @@ import subprocess
 
 import pytest
 
+from maf_ci.checks.detect.survey import survey
+from maf_ci.checks.detect.tree import Tree
 from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
 from maf_ci.goldens.history import recent_commits
 from maf_ci.goldens.mine import mine
 from maf_ci.workspace.repo import Repo
 from tests.context.quick import QUICK_PYTEST
+from tests.goldens.corpora import Ran
 from tests.support import BROKEN_CALC, FIXED_CALC, commit, git, make_repo, write
 
 SETTINGS = Settings(checks=[{"name": "tests", "run": QUICK_PYTEST}], env={"REGION": "eu"})
@@ -80,3 +83,32 @@ def test_a_damaged_corpus_is_refused_and_kept(tmp_path, text):
     with pytest.raises(ConfigError, match="cannot take cases"):
         mine(Repo(tmp_path), SETTINGS, tmp_path)
     assert (tmp_path / "corpus.json").read_text() == text
+
+
+@pytest.mark.parametrize(("parent", "fix", "side"), [("exit 1", "sleep 60", "commit"), ("sleep 60", "true", "parent")])
+def test_a_time_out_is_named_and_an_empty_corpus_is_no_success(tmp_path, parent, fix, side):
+    config = json.dumps({"checks": [{"name": "tests", "run": "sh test_rate.sh"}]})
+    root = make_repo(tmp_path / "repo", {"rate.sh": parent, ".maf/config.yaml": config})
+    commit(root, {"rate.sh": fix, "test_rate.sh": "sh rate.sh\n"})
+    ran = Ran("goldens", "mine", "-d", root, "--timeout", 2, "--json")
+    assert (ran.status, ran.json["rejected"]) == (1, {f"its tests time out on the {side} (--timeout is 2 s)": 1})
+
+
+def test_with_no_config_it_calls_pytest_and_not_the_workflows_tox(tmp_path):
+    job = {"runs-on": "ubuntu-latest", "steps": [{"run": "tox -e py311"}]}
+    start = {
+        "calc.py": BROKEN_CALC["calc.py"],
+        "tox.ini": "[testenv]\ncommands = pytest\n",
+        "test_other.py": "def test_other(): pass\n",
+        ".github/workflows/ci.yml": json.dumps({"on": ["push", "pull_request"], "jobs": {"test": job}}),
+    }
+    root = make_repo(tmp_path / "repo", start)
+    tree = Tree(root, start)
+    assert [check.run for check in survey(tree).checks] == ["tox -e py"]
+    assert survey(tree, past_tox=True).projects[0].install == "python -m pip install pytest"
+    commit(root, {**BROKEN_CALC, "calc.py": FIXED_CALC})
+    said = []
+    mined = mine(Repo(root), Settings(), tmp_path, say=said.append)
+    assert (len(mined.cases), said) == (1, ["Mining with `python -m pytest -q`."])
+    (case,) = json.loads((tmp_path / "corpus.json").read_text())
+    assert case["verifiers"][0]["args"] == ["-c", "python -m pytest -q test_calc.py"]

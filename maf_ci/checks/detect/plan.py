@@ -36,7 +36,8 @@ class Plan:
 def plan_for(tree: Tree, settings: Settings, checkout: Path) -> Plan:
     if settings.checks is not None and settings.setup is not None:
         return Plan(settings.setup, settings.checks, settings.generate)
-    found = survey(tree)
+    # Checks that call the test runner themselves need it installed, and not tox.
+    found = survey(tree, past_tox=bool(settings.checks) and not any("tox" in one.run for one in settings.checks or ()))
     setup, detected = settings.setup, []
     if setup is None:
         commands = "\n".join(re.sub(r"^/\S+ -m \w+", "", check.run) for check in settings.checks or found.checks)

@@ -9,6 +9,7 @@ from maf_ci.checks.detect.commands import fixer_of, unwrapped
 from maf_ci.checks.detect.tree import Project, Tree, listed, table
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "tox.ini")
+TOX = "tox -e py"
 _DEVELOPMENT = re.compile(r"tests?|testing|dev|develop(?:ment)?|lint(?:ing)?|typing|types|mypy|ci|pre-commit")
 _TOOLS = re.compile(
     r"(?<![\w/.-])(pytest|ruff|mypy|black|isort|flake8|pylint|pyright|tox|pre-commit|coverage)(?![\w/.-])"
@@ -71,7 +72,7 @@ def _checks(tree: Tree) -> Iterator[tuple[str, str]]:
     if tree.has("manage.py") and "pytest-django" not in wanted and not pytest:
         yield "tests", f"{python} manage.py test --noinput"
     elif ("[testenv]" in sections or "tox" in tools or tree.has("tox.toml")) and not (pytest or "pytest" in sections):
-        yield "tests", "tox -e py"
+        yield "tests", TOX
     elif tree.matching(_TEST_FILE) or (pytest and tree.matching(r"(?:.*/)?tests?(?:/.*)?\.py")):
         yield "tests", f"{python} -m pytest -q"
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from maf_ci.checks.detect.commands import fixer_of, kind_of, kind_of_task, unwrapped
 from maf_ci.checks.detect.node import node_projects, script_check
 from maf_ci.checks.detect.others import compiled_projects, make_project
-from maf_ci.checks.detect.python import add_install, python_projects
+from maf_ci.checks.detect.python import TOX, add_install, python_projects
 from maf_ci.checks.detect.tree import Project, Tree
 from maf_ci.checks.detect.workflows import Job, jobs
 from maf_ci.config.checks import CheckSpec, Generator
@@ -45,7 +45,8 @@ class Survey:
         return _named_apart([(project.stack, one) for project in self.projects for one in project.generators])
 
 
-def survey(root: Tree) -> Survey:
+def survey(root: Tree, *, past_tox: bool = False) -> Survey:
+    """`past_tox` keeps a test runner that the files show, where the workflows reach it through tox."""
     projects = [*python_projects(root), *node_projects(root), *compiled_projects(root)]
     if not any(check.name == "tests" for project in projects for check in project.checks):
         projects += make_project(root)
@@ -53,6 +54,8 @@ def survey(root: Tree) -> Survey:
     used = [job for job in found if any(_adopted(project, [job]) for project in projects)]
     for project in projects:
         if adopted := _adopted(project, used):
+            if past_tox and "tests" in adopted and adopted["tests"].run == TOX:
+                adopted |= {check.name: check for check in project.checks if check.name == "tests"}
             # What CI does not run may never have passed. Tests stay, and so do a workspace's own checks.
             kept = [check for check in project.checks if check.name in ("tests", "migrations") or check.paths]
             kept = [check for check in kept if check.name not in adopted]
@@ -116,7 +119,7 @@ def _tox_check(project: Project, command: str) -> CheckSpec | None:
     if project.tree.has("uv.lock", "poetry.lock") and any(check.name == "tests" for check in project.checks):
         return None
     # The workflow's environments are tied to its matrix; `py` is the interpreter at hand.
-    return CheckSpec(name="tests", run="tox -e py", cwd=project.tree.folder)
+    return CheckSpec(name="tests", run=TOX, cwd=project.tree.folder)
 
 
 def _named_apart(items: list[tuple[str, Named]]) -> tuple[Named, ...]:

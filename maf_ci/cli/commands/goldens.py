@@ -177,12 +177,13 @@ def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> 
         load_project(repo).settings,
         folder,
         progress=lambda found, verdict: say(f"{found.commit[:12]} {shorten(found.subject, 60)}: {verdict}", err=True),
+        say=partial(say, err=True),
         **limits,
     )
     say(f"{mined.summary}\nCorpus: {folder}", err=as_json)
     if as_json:
         click.echo(json.dumps({**vars(mined), "corpus": str(folder)}, indent=2))
-    return 0
+    return int(not (folder / "corpus.json").exists())
 
 
 def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: bool) -> int:
