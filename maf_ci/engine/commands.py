@@ -59,6 +59,9 @@ class Commands:
                 left = self.changes(self._journal.tree, self._journal.look())
             rewrote = tuple(change.path for change in left if change.status != "A")
             setup = (install,) if install and stage in ("before", "after") else ()
+            if setup:
+                # It stays among the results of later stages, which spend no time on it.
+                self._install = setup[0].model_copy(update={"duration_ms": 0})
             return ChecksRan(stage=stage, results=(*setup, *results), rewrote=rewrote)
 
         return self._journal.once(f"checks/{step}", work)

@@ -30,6 +30,9 @@ def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
             yield ("yellow", f"! {event.text}") if event.level == "warning" else ("", event.text)
         case ev.ChecksRan():
             for result in event.results:
+                # An install that took no time is the earlier one, which still stands.
+                if (event.stage, result.name, result.passed, result.duration_ms) == ("after", "setup", True, 0):
+                    continue
                 mark, colour = ("✓", "green") if result.passed else ("✗", "red")
                 state = f"{check_state(result)}, {duration(result.duration_ms / 1000)}"
                 yield colour, f"{mark} {_STAGES[event.stage]} {result.name}: {state}"

@@ -8,6 +8,7 @@ from maf_ci.core.events import AttemptFinished, ChecksRan
 from maf_ci.core.signals import CiFailure
 from maf_ci.engine.request import RunRequest
 from maf_ci.engine.run import execute
+from maf_ci.report.progress import lines_for
 from maf_ci.workspace.repo import Repo
 from tests.engine.runs import DONE, FIX, GREEN, PYTEST_CHECK, SUM_CHECK, project, prompts, run
 from tests.support import BROKEN_CALC, FIXED_CALC, call, commit, git, write
@@ -158,6 +159,14 @@ def test_an_install_that_the_change_broke_is_fixed(tmp_path):
     commit(repo, {"requirements.txt": "bad\n"})
     result = run(repo, coder=[call("fs.write", path="requirements.txt", content="good==2\n"), DONE], base="HEAD~1")
     assert result.outcome == "fixed"
+    assert [check.name for check in result.record.checks_after] == ["setup", "sum"]
+    assert any("recheck setup" in text for event in result.record.events for _, text in lines_for(event))
+
+
+def test_progress_shows_an_install_that_ran_once_only_once(tmp_path):
+    result = run(project(tmp_path, setup="sleep 0.01"), coder=[FIX, DONE])
+    lines = [text.partition(":")[0] for event in result.record.events for _, text in lines_for(event)]
+    assert [line for line in lines if "check " in line] == ["✓ check setup", "✗ check sum", "✓ recheck sum"]
     assert [check.name for check in result.record.checks_after] == ["setup", "sum"]
 
 
