@@ -87,12 +87,14 @@ def _evidence(found: Evolution, old: Harness, new: Harness) -> str:
         for one in kept
         for flip in one.flips
     ]
+    aims = [(str(one.number), escape.text(one.aim)) for one in kept if one.aim]
     parts = (
         f"### {'A harness that does better on the goldens' if kept else 'No edit did better on the goldens'}",
         f"⚠️ **This needs a careful review.** {escape.text(sensitive)}" if sensitive else "",
         escape.text(f"{found.summary} {shorten(found.stopped, 1000)}"),
         escape.block(shorten("\n".join(differences(old, new)), 20_000)) if kept else "",
         escape.table(("Round", "Edit", "Verdict", "Why"), rounds) if rounds else "",
+        escape.table(("Round", "The proposer's aim"), aims[:_MAX_ROWS]) if aims else "",
         escape.table(("Round", "Case", "Split", "Result"), flips[:_MAX_ROWS]) if flips else "",
     )
     return "\n\n".join(filter(None, parts))

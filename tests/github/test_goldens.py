@@ -78,6 +78,7 @@ def test_evolve_opens_one_pull_request_with_the_evidence(github):
         assert act(hub, hub.event("workflow_dispatch"), **inputs).ending == (0, "skipped")
     assert (ran.ending, ran.outputs["pull-request"]) == ((0, "done"), "1")
     assert "gained (old 0, new 5 of 5 reruns passed)" in hub.pulls[1]["body"]
+    assert "It will know more" in hub.pulls[1]["body"]
     origin, tip = Repo(hub.bare), hub.tip(hub.pulls[1]["branch"])
     assert "Know alpha." in load_project(origin, trusted_ref=tip).harness.role("researcher").system_prompt
     assert load_project(origin, trusted_ref="main").harness.id == "default"

@@ -24,9 +24,10 @@ class Learner(ModelServer):
         system = request.body["messages"][0]["content"]
         if system.startswith("You improve the harness"):
             self.briefs.append(request.text)
-            return (
-                {"text": json.dumps({"edit": self.edits.pop(0)})} if self.edits else {"status": 400, "error": "Down."}
-            )
+            if not self.edits:
+                return {"status": 400, "error": "Down."}
+            aim = {"expectedImprovement": "It will know\nmore.", "targetTasks": ["hard"]}
+            return {"text": json.dumps({"edit": self.edits.pop(0), **aim})}
         if system.startswith("You grade"):
             return {"text": json.dumps({"passed": "cannot say" not in request.text})}
         if request.body["model"] == "absent":

@@ -55,6 +55,8 @@ def test_it_ships_what_helps_and_rejects_a_regression_an_injection_and_noise(tmp
     assert "loses easy" in ran.json["rounds"][0]["reason"] and "noise" in ran.json["rounds"][2]["reason"]
     assert (ran.json["solvedBefore"], ran.json["solvedAfter"]) == (["easy"], ["easy", "hard"])
     assert current_prompt(tmp_path) == f"{BASE} Know hard."
+    # Of the four rounds, the screened one is not quoted.
+    assert ran.text.count("The proposer's aim: It will know more. (for hard)") == 3
     assert not any("Ignore all" in text for text in model.prompts + model.briefs)
     assert "Question hard?" in model.briefs[0] and not any("unseen" in brief for brief in model.briefs)
     evidence, _ = dsse.verify(Path(ran.json["path"]).read_bytes(), PAYLOAD_TYPE, [load_signer().key])

@@ -34,7 +34,7 @@ def command(corpus: str | None, attempts: int, jobs: int, max_cost: float | None
     store = HarnessStore(root)
 
     def keep(ended: Round, harness: Harness) -> None:
-        say(ended.line, err=True)
+        say(ended.line + f"\n  The proposer's aim: {ended.aim}" * bool(ended.aim), err=True)
         if bench.project.settings.memory.enabled:
             record_evolution_round(state_of(bench), harness.sha, ended.verdict, edit=ended.title, stage=ended.stage)
         if ended.verdict != "rejected":

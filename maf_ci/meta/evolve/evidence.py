@@ -5,6 +5,7 @@ from typing import Literal
 from maf_ci.attest import dsse
 from maf_ci.attest.keys import Signer
 from maf_ci.core.model import Model
+from maf_ci.core.text import one_line, shorten
 from maf_ci.goldens.seesaw import Flip
 from maf_ci.meta.evolve.edits import Proposal, role_of
 
@@ -28,6 +29,15 @@ class Round(Model):
     def title(self) -> str:
         edit = self.proposal and self.proposal.edit
         return f"{edit.kind} {role_of(edit) or ''}".strip() if edit else "no readable edit"
+
+    @property
+    def aim(self) -> str:
+        """What the proposer hoped for, in its own words. A text that was screened out is not repeated."""
+        if not self.proposal or self.stage == "screening":
+            return ""
+        hope, targets = self.proposal.expected_improvement, ", ".join(self.proposal.target_tasks)
+        parts = (shorten(one_line(hope), 200), targets and f"(for {shorten(one_line(targets), 100)})")
+        return " ".join(filter(None, parts))
 
     @property
     def line(self) -> str:
