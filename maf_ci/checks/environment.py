@@ -108,6 +108,8 @@ class Environment:
         return done
 
     def _install_probes(self) -> None:
+        for lent in (*self.bridge.venvs, *self.bridge.modules):
+            self._sandbox.require_reach(lent)
         source = Path(__file__).with_name("probes")
         shutil.copytree(source, self._probes, ignore=shutil.ignore_patterns("__*"))
         record = self._probes / "maf_probe-1.dist-info"

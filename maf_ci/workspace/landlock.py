@@ -77,6 +77,14 @@ def hand_over(folder: Path, user: tuple[int, int]) -> None:
                     os.chown(name, *user, dir_fd=descriptor, follow_symlinks=False)
 
 
+def closed_folders(folder: Path) -> list[Path]:
+    """Those on the way into `folder` that stop the sandbox's user. None does if root can pass on its right to read."""
+    status = Path("/proc/self/status").read_text()
+    if int(status.partition("CapEff:")[2].split()[0], 16) & READ_ANYTHING == READ_ANYTHING:
+        return []
+    return [above for above in Path(folder, "_").parents if not above.stat().st_mode & stat.S_IXOTH]
+
+
 def _abi() -> int:
     return int(ctypes.CDLL(None).syscall(444, None, 0, 1)) if sys.platform == "linux" else 0
 
@@ -97,12 +105,9 @@ def _around(top: Path, holes: list[Path]) -> Iterator[Path]:
 
 def _tools_stay_in_reach() -> bool:
     """False in a container whose toolchains lie in /root, which another user cannot enter."""
-    status = Path("/proc/self/status").read_text()
-    if int(status.partition("CapEff:")[2].split()[0], 16) & READ_ANYTHING == READ_ANYTHING:
-        return True
     needed = [tempfile.gettempdir(), sys.prefix, sys.base_prefix]
     needed += [folder for folder in os.get_exec_path() if folder.startswith("/root/") and os.path.isdir(folder)]
-    return all(above.stat().st_mode & stat.S_IXOTH for folder in needed for above in Path(folder, "_").parents)
+    return not any(closed_folders(Path(folder)) for folder in needed)
 
 
 def _unprivileged_user() -> tuple[int, int] | None:

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import shlex
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from maf_ci.core.errors import ConfigError, MafError
 from maf_ci.core.events import Isolation
 from maf_ci.workspace import toolchains
 from maf_ci.workspace.exposure import Exposure
-from maf_ci.workspace.landlock import hand_over
+from maf_ci.workspace.landlock import closed_folders, hand_over
 from maf_ci.workspace.mechanisms import choose
 from maf_ci.workspace.process import Completed, Job, run_job
 from maf_ci.workspace.worktree import Worktree
@@ -106,6 +107,14 @@ class Sandbox:
         """Lets every later command read these paths."""
         with self._lock:
             self._exposure.share(paths)
+
+    def require_reach(self, folder: Path) -> None:
+        """Or a check would miss its packages, and a model would be asked to repair that."""
+        if self._mechanism.user and (closed := closed_folders(folder)):
+            raise ConfigError(
+                f"Checks run as an unprivileged user here, who cannot enter {closed[0]} to use {folder}.",
+                f"Run `{shlex.join(['chmod', 'o+x', *map(str, closed)])}`, or move the checkout.",
+            )
 
     def cancel(self) -> None:
         """Ends every running and later command as timed out, on whichever thread it runs."""

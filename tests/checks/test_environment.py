@@ -1,12 +1,16 @@
 """A worktree lacks ignored things, and an editable install names the user's checkout."""
 
+import json
 import os
+import stat
+import subprocess
 import sys
 import venv
 import zipfile
 
 import pytest
 
+from maf_ci.workspace.landlock import Landlock
 from tests.support import make_repo, write
 
 PROJECT = {
@@ -31,6 +35,14 @@ INSTALLS = {
     "table": {"calc.pth": "import __editable___calc_finder\n", "__editable___calc_finder.py": HOOK},
     "hook": {"calc.pth": "import editables_calc\n", "editables_calc.py": HOOK.replace("MAPPING", "MOVED")},
 }
+
+
+@pytest.fixture(autouse=True)
+def reachable(tmp_path):
+    """Root's checks may run as another user, and pytest closes its folders to others."""
+    for folder in (tmp_path, *tmp_path.parents):
+        if os.geteuid() == 0 and not folder.stat().st_mode & stat.S_IXOTH and "pytest-of-" in str(folder):
+            folder.chmod(0o711)
 
 
 def installed(tmp_path, environment, kind="path"):
@@ -119,7 +131,7 @@ def test_a_committed_link_lends_nothing(bench, tmp_path):
     (checkout / "web/node_modules").symlink_to(tmp_path / "private")
     make_repo(checkout, {})
     repo = bench(checkout, checks=[{"name": "a", "run": "cat web/node_modules/key"}])
-    assert repo.run()[0].passed != repo.suite.sandbox.isolation.filesystem
+    assert repo.run()[0].passed == (repo.suite.sandbox.isolation.mechanism == "none")
 
 
 def test_a_runner_lends_a_copy_of_its_caches(bench, monkeypatch):
@@ -129,3 +141,19 @@ def test_a_runner_lends_a_copy_of_its_caches(bench, monkeypatch):
     assert bench({"a": ""}, caches=["~/.cache/pip"], checks=[{"name": "a", "run": run}]).run()[0].output == "cached"
     with open(os.path.expanduser("~/.cache/pip/wheel")) as original:
         assert original.read() == "cached"
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="only root hands checks to another user")
+def test_a_checkout_that_the_sandboxs_user_cannot_enter_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    checkout = installed(tmp_path, tmp_path / "repo/.venv")
+    config = {"checks": [{"name": "ask", "run": ASK}], "sandbox": {"mechanism": "landlock"}}
+    write(checkout, {".maf/config.yaml": json.dumps(config)})
+    if not Landlock(in_place=False).available or "/root/" in sys.prefix + sys.base_prefix:
+        pytest.skip("this host has no Landlock, or root stays root")
+    as_in_a_container = ["setpriv", "--bounding-set", "-dac_read_search", sys.executable, "-m", "maf_ci", "fix"]
+    tmp_path.chmod(0o700)
+    refused = subprocess.run(as_in_a_container, cwd=checkout, capture_output=True, text=True)
+    assert (refused.returncode, f"chmod o+x {tmp_path}`" in refused.stderr) == (2, True), refused.stderr
+    tmp_path.chmod(0o701)
+    assert subprocess.run(as_in_a_container, cwd=checkout).returncode == 0
