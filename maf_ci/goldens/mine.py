@@ -159,5 +159,7 @@ class _Bench:
             self._worktree.restore(tree)
             self._worktree.scrub()
         if result.status == "timed-out":
-            raise _Rejected(f"its tests time out on {side} (--timeout is {self._timeout:g} s)")
+            own = min(spec.timeout_ms for spec in self._suite.specs if spec.name == result.name)
+            limit = f"timeoutMs is {own}" if own < self._timeout * 1000 else f"--timeout is {self._timeout:g} s"
+            raise _Rejected(f"its tests time out on {side} ({limit})")
         return result

@@ -85,13 +85,19 @@ def test_a_damaged_corpus_is_refused_and_kept(tmp_path, text):
     assert (tmp_path / "corpus.json").read_text() == text
 
 
-@pytest.mark.parametrize(("parent", "fix", "side"), [("exit 1", "sleep 60", "commit"), ("sleep 60", "true", "parent")])
-def test_a_time_out_is_named_and_an_empty_corpus_is_no_success(tmp_path, parent, fix, side):
-    config = json.dumps({"checks": [{"name": "tests", "run": "sh test_rate.sh"}]})
+@pytest.mark.parametrize(
+    ("parent", "fix", "limit", "reason"),
+    [
+        ("exit 1", "sleep 60", 500, "commit (timeoutMs is 500)"),
+        ("sleep 60", "true", 60_000, "parent (--timeout is 2 s)"),
+    ],
+)
+def test_a_time_out_is_named_and_an_empty_corpus_is_no_success(tmp_path, parent, fix, limit, reason):
+    config = json.dumps({"checks": [{"name": "tests", "run": "sh test_rate.sh", "timeoutMs": limit}]})
     root = make_repo(tmp_path / "repo", {"rate.sh": parent, ".maf/config.yaml": config})
     commit(root, {"rate.sh": fix, "test_rate.sh": "sh rate.sh\n"})
     ran = Ran("goldens", "mine", "-d", root, "--timeout", 2, "--json")
-    assert (ran.status, ran.json["rejected"]) == (1, {f"its tests time out on the {side} (--timeout is 2 s)": 1})
+    assert (ran.status, ran.json["rejected"]) == (1, {f"its tests time out on the {reason}": 1})
 
 
 def test_with_no_config_it_calls_pytest_and_not_the_workflows_tox(tmp_path):
