@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,8 @@ from maf_ci.core.events import ChecksRan, ModelReplied, ToolCalled
 from maf_ci.core.record import RunRecord
 from maf_ci.core.store import Store
 from tests.backends.server import ModelServer
+from tests.github import jobs
+from tests.github.fake.hub import FakeGitHub
 from tests.support import BROKEN_CALC, CLEAN_REVIEW, FIXED_CALC, call, git, make_repo, write_script
 
 PEER = "mini-swe-agent==2.4.6"
@@ -39,16 +41,16 @@ class Measured:
     output: str
 
 
-def measure(command: Sequence[object], repo: Path) -> Measured:
+def measure(command: Sequence[object], repo: Path, variables: Mapping[str, str] = {}) -> Measured:
     home = str(repo.parent)
     env = {"PATH": os.environ["PATH"], "HOME": home, "MSWEA_GLOBAL_CONFIG_DIR": home}
-    env |= {"MSWEA_SILENT_STARTUP": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    env |= {"MSWEA_SILENT_STARTUP": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True", **variables}
     # A child's peak memory starts at its parent's, so a fresh, small process does the measuring.
     meter = "import os,sys,time;t=time.time();_,s,u=os.wait4(os.spawnv(1,sys.argv[1],sys.argv[1:]),0);"
     meter += "print(time.time()-t,u.ru_maxrss/1024);sys.exit(bool(s))"
     done = subprocess.run([sys.executable, "-Sc", meter, *map(str, command)], cwd=repo, env=env, capture_output=True)
     if done.returncode:
-        sys.exit(f"{command} failed:\n{done.stderr.decode()[-2000:]}")
+        sys.exit(f"{command} failed:\n{(done.stdout + done.stderr).decode()[-2000:]}")
     output, _, figures = done.stdout.decode().strip().rpartition("\n")
     seconds, megabytes = map(float, figures.split())
     return Measured(seconds, megabytes, output)
@@ -146,11 +148,25 @@ def model_calls(_: int) -> None:
         print(f"Model calls for a bug that the first reply fixes: {calls} (goal: at most 3)")
 
 
+def fix_after_comments(count: int) -> Measured:
+    """The whole action. Its own comment and its review thread are among as many of each kind."""
+    with tempfile.TemporaryDirectory() as folder, FakeGitHub(Path(folder), jobs.main_files()) as hub:
+        number, remark = hub.open_pull(jobs.BROKEN), "A remark of some length. " * 40
+        for _ in range(count):
+            hub.comment(number, remark)
+            hub.review_comment(number, remark, path="answer.txt", line=2)
+        thread = {"path": "answer.txt", "line": 2, "in_reply_to_id": hub.review_comments[-1]["id"]}
+        variables = jobs.start(hub, hub.review_comment(number, "/maf fix", **thread), replies=jobs.plan())
+        return measure([sys.executable, "-m", "maf_ci", "action"], Path(variables["GITHUB_WORKSPACE"]), variables)
+
+
 def tenfold(rounds: int) -> None:
+    def show(work: str, runs: Sequence[Measured]) -> None:
+        print(f"{work}: {median(one.seconds for one in runs):.2f} s, {median(one.megabytes for one in runs):.0f} MB")
+
     def line(work: str, coder: Sequence[object], **config: Any) -> None:
         with repository(**config) as repo:
-            runs = [scripted(repo, coder)[0] for _ in range(rounds)]
-        print(f"{work}: {median(one.seconds for one in runs):.2f} s, {median(one.megabytes for one in runs):.0f} MB")
+            show(work, [scripted(repo, coder)[0] for _ in range(rounds)])
 
     for lines in (500, 5000):
         content = "".join(f"LIMIT_{number} = {number}\n" for number in range(lines))
@@ -159,6 +175,8 @@ def tenfold(rounds: int) -> None:
         line(f"{lines:,} lines of test output", [FIX, DONE], checks=[{**CHECK, "run": f"seq {lines}; {CHECK['run']}"}])
     for turns in (50, 500):
         line(f"A transcript of {turns} turns", [*[READ] * turns, FIX, DONE])
+    for count in (100, 1000):
+        show(f"{count:,} comments and as many review comments", [fix_after_comments(count) for _ in range(rounds)])
 
 
 def main() -> None:
