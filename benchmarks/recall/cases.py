@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 from unidiff.patch import PatchSet
 
 from benchmarks.recall.mutations import mutations
@@ -55,6 +56,8 @@ def historical(clone: Path, corpus: Path, count: int) -> Iterator[Case]:
     repo = Repo.open(clone)
     if not (corpus / "corpus.json").exists():
         print(clone.name, mine(repo, Settings.model_validate(CONFIG), corpus, limit=count).summary, flush=True)
+    if not (corpus / "corpus.json").exists():
+        raise click.ClickException(f"{clone.name} gave no case. Install what its tests need beside the python on PATH.")
     for case in json.loads((corpus / "corpus.json").read_text()):
         if places := list(fixed_places(repo, case["provenance"]["ref"])):
             yield Case(case["provenance"]["ref"][:12], corpus / case["repoFixture"], {}, places)
