@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, product, zip_longest
 
 from maf_ci.context.codebase import Codebase, is_test
 from maf_ci.context.outline import Block
@@ -17,12 +17,14 @@ Weights = dict[Block, float]
 _MAX_FAILURES = 24
 _MAX_FRAMES = 12
 _MAX_EXPANDED = 30
+_MAX_COPIED = 10
 _MAX_NAMES = 120
 _MAX_TEXT = 20_000
 _NAME = re.compile(r"[A-Za-z_]\w+")
 _PLACE = re.compile(r"""([\w@./-]{1,300})(?::|\(|", line )?(\d{0,7})""")
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _PROSE = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?:#|//) .*|^\[docstring .*""", re.MULTILINE)
+_QUOTED = re.compile(r"""(['"])([\w.:/-]{2,60})\1""")
 _CODE_WORD = re.compile(r"`[^`\n]{1,200}`|\b(?=\w{0,80}(?:_|[a-z][A-Z]|\(|\.\w))[\w.]+")
 _LACKING = re.compile(
     r"(?:module|type object) '([\w.]+)' has no attr|'(\w+)' object has no attr|cannot import name '\w+' from '([\w.]+)'"
@@ -153,6 +155,33 @@ def similar(code: Codebase, blocks: Sequence[Block], text: str) -> Weights:
     }
     best = max(scores.values(), default=0)
     return {block: score / best for block, score in scores.items() if score}
+
+
+def keyed(code: Codebase, blocks: Sequence[Block], text: str) -> Weights:
+    """The tables that quote a string which the text quotes too: a test picks its row by a key."""
+    wanted = _quoted(text[:_MAX_TEXT])
+    shared = {block: wanted & _quoted(code.text(block)) for block in blocks if block.kind == "data"}
+    holders = Counter(key for found in shared.values() for key in found)
+    return {block: max(1 / holders[key] for key in found) for block, found in shared.items() if found}
+
+
+def _quoted(text: str) -> set[str]:
+    return {key for _, key in _QUOTED.findall(text)}
+
+
+def resembling(code: Codebase, suspects: Weights, sharpness: float) -> Weights:
+    """Passes a suspect's weight on to the blocks of its file that use the same rare names. Faults get copied."""
+    leading = heaviest({b: w for b, w in suspects.items() if b.kind == "code" and not is_test(b.path)}, _MAX_COPIED)
+    weights: Weights = defaultdict(float)
+    for path in dict.fromkeys(block.path for block in leading):
+        names = {b: set(_NAME.findall(code.text(b))) - _UNTELLING for b in code.blocks(path) if b.kind == "code"}
+        holders = Counter(name for found in names.values() for name in found)
+        rarity = {name: math.log((len(names) + 1) / count) for name, count in holders.items()}
+        size = {block: math.fsum(map(rarity.__getitem__, found)) for block, found in names.items()}
+        for suspect, block in product((each for each in leading if each.path == path), names):
+            if block != suspect and (shared := math.fsum(map(rarity.__getitem__, names[block] & names[suspect]))):
+                weights[block] += suspects[suspect] * (shared / math.sqrt(size[block] * size[suspect])) ** sharpness
+    return weights
 
 
 def code_words(prose: str) -> str:

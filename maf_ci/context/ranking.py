@@ -26,10 +26,13 @@ _IN_TRACEBACK = 0.15
 _USED = 0.1
 _DATA = 0.1
 _SIMILAR = 0.1
+_COPIED = 0.2
+_KEYED = 0.1
 _IMPORTS = 0.08
 _SHARPNESS = 2
 """The power of the Ochiai score."""
 _SIMILAR_SHARPNESS = 5
+_COPIED_SHARPNESS = 2
 _SIMILAR_BOOST = 2
 _NOT_RUN = 0.2
 """What is left of the suspicion on a function that no failing test ran."""
@@ -97,6 +100,7 @@ def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> lis
     doubt = 0.1 if reported and not unplaced and all(failure.kind != "test" for failure in failures) else 1
     _follow_names(code, tally, {**named, **reported, **dict.fromkeys(tests, 1.0)}, said, covered, doubt)
     _match_words(code, tally, "\n".join([said, *map(code.text, tests[:5])]), covered, doubt)
+    tally.add("resembles suspect code", clues.resembling(code, tally.total, _COPIED_SHARPNESS), _COPIED)
 
     tally.add("a check or a finding points here", reported, 0.8)
     for path, weight in list(_by_file(tally.total).items())[:3]:
@@ -131,6 +135,7 @@ def _match_words(code: Codebase, tally: _Tally, text: str, covered: Weights, dou
         tally.total[block] *= 1 + _SIMILAR_BOOST * similar[block]
     alike = {block: score**_SIMILAR_SHARPNESS for block, score in similar.items()}
     tally.share("shares words with the failure", alike, doubt * _SIMILAR, covered)
+    tally.add("holds a key that the failing test gives", clues.keyed(code, blocks, text), doubt * _KEYED)
 
 
 def _worth(code: Codebase, block: Block) -> float:

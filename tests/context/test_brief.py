@@ -97,6 +97,25 @@ def test_frames_diagnostics_and_findings_bring_their_functions(tmp_path):
         assert shown in text
 
 
+def test_a_copy_of_the_faulty_code_is_shown_with_it(tmp_path):
+    body = "(parcel):\n    tariff = parcel.weight * parcel.distance\n    return tariff / parcel.discount\n\n\n"
+    root = make_repo(tmp_path, {"steps.py": f"def by_road{body}{STEPS}def by_sea{body}"})
+    crash = Failure(kind="test", message="boom", frames=[Frame(file="steps.py", line=3)])
+    brief = brief_of(root, failed(crash))
+    assert "def by_sea(" in brief.text
+    assert "def step_" not in brief.text
+
+
+def test_the_row_that_a_test_picks_from_a_long_table_is_shown(tmp_path):
+    rows = "".join(f"    'z{n}': {n * 7},\n" for n in range(900))
+    files = {
+        "rates.py": f"RATES = {{\n{rows}}}\n\n\ndef rate(zone):\n    return RATES[zone]\n",
+        "test_rates.py": "from rates import rate\n\n\ndef test_far():\n    assert rate('z611') == 1\n",
+    }
+    failure = Failure(kind="test", message="unequal", test_id="test_rates.py::test_far")
+    assert "'z611': 4277" in brief_of(make_repo(tmp_path, files), failed(failure)).text
+
+
 def test_another_language_gets_locations_and_symbols(tmp_path):
     filler = "".join(f"function pad{n}(x) {{\n  x += {n};\n  return x;\n}}\n" for n in range(100))
     files = {
