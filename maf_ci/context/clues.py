@@ -17,7 +17,7 @@ Weights = dict[Block, float]
 _MAX_FAILURES = 24
 _MAX_FRAMES = 12
 _MAX_EXPANDED = 30
-_MAX_COPIED = 10
+_MAX_LEADING = 10
 _MAX_NAMES = 120
 _MAX_TEXT = 20_000
 _NAME = re.compile(r"[A-Za-z_]\w+")
@@ -171,7 +171,7 @@ def _quoted(text: str) -> set[str]:
 
 def resembling(code: Codebase, suspects: Weights, sharpness: float) -> Weights:
     """Passes a suspect's weight on to the blocks of its file that use the same rare names. Faults get copied."""
-    leading = heaviest({b: w for b, w in suspects.items() if b.kind == "code" and not is_test(b.path)}, _MAX_COPIED)
+    leading = [block for block in _leading(suspects) if block.kind == "code"]
     weights: Weights = defaultdict(float)
     for path in dict.fromkeys(block.path for block in leading):
         names = {b: set(_NAME.findall(code.text(b))) - _UNTELLING for b in code.blocks(path) if b.kind == "code"}
@@ -182,6 +182,34 @@ def resembling(code: Codebase, suspects: Weights, sharpness: float) -> Weights:
             if block != suspect and (shared := math.fsum(map(rarity.__getitem__, names[block] & names[suspect]))):
                 weights[block] += suspects[suspect] * (shared / math.sqrt(size[block] * size[suspect])) ** sharpness
     return weights
+
+
+def users(code: Codebase, blocks: Sequence[Block], suspects: Weights) -> Weights:
+    """Divides a suspect's weight among the blocks that use it, since they change with its signature."""
+    names = {block: set(_NAME.findall(_PROSE.sub("", code.text(block)))) for block in blocks}
+    weights: Weights = defaultdict(float)
+    for suspect in _leading(suspects):
+        known_as = set(suspect.name.split(".")[-2:-1] if "__init__" in suspect.defines else suspect.defines)
+        found = [block for block in blocks if known_as & names[block] and block != suspect]
+        for block in found:
+            weights[block] += suspects[suspect] / len(found)
+    return weights
+
+
+def neighbours(code: Codebase, suspects: Weights) -> Weights:
+    """Passes a suspect's weight on to the rest of its file, the nearer blocks getting more."""
+    weights: Weights = defaultdict(float)
+    for suspect in _leading(suspects):
+        blocks = code.blocks(suspect.path)
+        place = blocks.index(suspect)
+        for index, block in enumerate(blocks):
+            if index != place:
+                weights[block] += suspects[suspect] / abs(index - place)
+    return weights
+
+
+def _leading(suspects: Weights) -> list[Block]:
+    return heaviest({block: weight for block, weight in suspects.items() if not is_test(block.path)}, _MAX_LEADING)
 
 
 def code_words(prose: str) -> str:

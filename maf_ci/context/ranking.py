@@ -27,6 +27,8 @@ _USED = 0.1
 _DATA = 0.1
 _SIMILAR = 0.1
 _COPIED = 0.2
+_USER = 0.1
+_NEAR = 0.03
 _KEYED = 0.1
 _IMPORTS = 0.08
 _SHARPNESS = 2
@@ -38,6 +40,8 @@ _NOT_RUN = 0.2
 """What is left of the suspicion on a function that no failing test ran."""
 _FLOOR = 1 / 150_000
 """The least chance, for each token, at which showing a block is cheaper than the model's asking for it."""
+_FAILING_TEST_FLOOR = 1 / 10_000_000
+"""Lower, because a fix often changes places that its test gives no sign of."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> lis
     named = clues.mentioned(code, "\n".join([*unplaced, evidence.task]))
     task = clues.code_words(evidence.task) if evidence.failing or evidence.findings else evidence.task
     said = "\n".join([task, *(f"{f.test_id.partition('::')[2]} {f.message[:300]}" for f in failures)])
+    a_test_fails = any(failure.kind == "test" for failure in failures)
 
     tally = _Tally()
     tally.add("named in the task or the output", named, 0.5)
@@ -97,10 +102,12 @@ def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> lis
     covered = clues.coverage(code, evidence.spectrum, _SHARPNESS)
     tally.share("run by the failing tests more than by the passing ones", covered, _COVERED)
     # A linter or a scanner has said where the fault is, which leaves little to guess.
-    doubt = 0.1 if reported and not unplaced and all(failure.kind != "test" for failure in failures) else 1
+    doubt = 0.1 if reported and not unplaced and not a_test_fails else 1
     _follow_names(code, tally, {**named, **reported, **dict.fromkeys(tests, 1.0)}, said, covered, doubt)
-    _match_words(code, tally, "\n".join([said, *map(code.text, tests[:5])]), covered, doubt)
-    tally.add("resembles suspect code", clues.resembling(code, tally.total, _COPIED_SHARPNESS), _COPIED)
+    searched = _searched(code, tally)
+    _match_words(code, tally, searched, "\n".join([said, *map(code.text, tests[:5])]), covered, doubt)
+    if a_test_fails:
+        _spread(code, tally, searched)
 
     tally.add("a check or a finding points here", reported, 0.8)
     for path, weight in list(_by_file(tally.total).items())[:3]:
@@ -110,7 +117,8 @@ def rank(code: Codebase, evidence: Evidence, *, everything: bool = False) -> lis
         sources = [path for path in code.indexed if not is_test(path)]
         tally.add("the project is small", {b: _worth(code, b) for path in sources for b in code.blocks(path)}, doubt)
     likeliest = clues.heaviest(tally.total, _MAX_SUSPECTS)
-    return [tally.suspect(block) for block in likeliest if tally.total[block] >= _worth(code, block)]
+    floor = _FAILING_TEST_FLOOR if a_test_fails else _FLOOR
+    return [tally.suspect(block) for block in likeliest if tally.total[block] >= _worth(code, block, floor)]
 
 
 def _follow_names(code: Codebase, tally: _Tally, reached: Weights, said: str, covered: Weights, doubt: float) -> None:
@@ -126,10 +134,13 @@ def _follow_names(code: Codebase, tally: _Tally, reached: Weights, said: str, co
     tally.share("builds data that suspect code uses", clues.used_by(code, data), _DATA / 4)
 
 
-def _match_words(code: Codebase, tally: _Tally, text: str, covered: Weights, doubt: float) -> None:
+def _searched(code: Codebase, tally: _Tally) -> list[Block]:
     files = _by_file(tally.total)
-    searched = [*files, *(path for path in code.indexed if path not in files and not is_test(path))]
-    blocks = [block for path in code.affordable(searched[:_MAX_SEARCHED_FILES]) for block in code.blocks(path)]
+    paths = [*files, *(path for path in code.indexed if path not in files and not is_test(path))]
+    return [block for path in code.affordable(paths[:_MAX_SEARCHED_FILES]) for block in code.blocks(path)]
+
+
+def _match_words(code: Codebase, tally: _Tally, blocks: list[Block], text: str, covered: Weights, doubt: float) -> None:
     similar = clues.similar(code, blocks, text)
     for block in similar.keys() & tally.total.keys():
         tally.total[block] *= 1 + _SIMILAR_BOOST * similar[block]
@@ -138,8 +149,16 @@ def _match_words(code: Codebase, tally: _Tally, text: str, covered: Weights, dou
     tally.add("holds a key that the failing test gives", clues.keyed(code, blocks, text), doubt * _KEYED)
 
 
-def _worth(code: Codebase, block: Block) -> float:
-    return _FLOOR * (estimate_tokens(code.text(block)) + _HEADING_TOKENS)
+def _spread(code: Codebase, tally: _Tally, searched: list[Block]) -> None:
+    """A fix may change several places, of which the failing test runs only one."""
+    suspects = dict(tally.total)
+    tally.add("resembles suspect code", clues.resembling(code, suspects, _COPIED_SHARPNESS), _COPIED)
+    tally.add("uses suspect code", clues.users(code, searched, suspects), _USER)
+    tally.add("stands near suspect code", clues.neighbours(code, suspects), _NEAR)
+
+
+def _worth(code: Codebase, block: Block, floor: float = _FLOOR) -> float:
+    return floor * (estimate_tokens(code.text(block)) + _HEADING_TOKENS)
 
 
 def _by_file(weights: Weights) -> dict[str, float]:

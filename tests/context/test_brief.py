@@ -101,9 +101,18 @@ def test_a_copy_of_the_faulty_code_is_shown_with_it(tmp_path):
     body = "(parcel):\n    tariff = parcel.weight * parcel.distance\n    return tariff / parcel.discount\n\n\n"
     root = make_repo(tmp_path, {"steps.py": f"def by_road{body}{STEPS}def by_sea{body}"})
     crash = Failure(kind="test", message="boom", frames=[Frame(file="steps.py", line=3)])
-    brief = brief_of(root, failed(crash))
-    assert "def by_sea(" in brief.text
-    assert "def step_" not in brief.text
+    assert "def by_sea(" in brief_of(root, failed(crash)).text
+
+
+def test_the_callers_and_neighbours_of_the_faulty_code_are_shown_with_it(tmp_path):
+    caller = "def checkout(basket):\n    return step_60(basket.total)\n"
+    root = make_repo(tmp_path, {"steps.py": STEPS, "shop.py": STEPS.replace("step_", "aisle_") + caller})
+    crash = Failure(kind="test", message="boom", frames=[Frame(file="steps.py", line=302)])
+    text = brief_of(root, failed(crash)).text
+    assert "def checkout(" in text
+    assert "def step_59(" in text
+    assert "def step_61(" in text
+    assert "def step_119(" not in text
 
 
 def test_the_row_that_a_test_picks_from_a_long_table_is_shown(tmp_path):
