@@ -4,7 +4,7 @@ Usage: python benchmarks/scan.py [--rounds N] [--slow-rounds N] [--peers FOLDER]
 """
 
 import argparse
-import compileall
+import os
 import random
 import re
 import resource
@@ -19,7 +19,6 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import maf_ci
 from maf_ci.security.formats import FORMATS
 from maf_ci.workspace.repo import Repo
 
@@ -117,8 +116,8 @@ def main() -> None:
     parser.add_argument("--slow-rounds", type=int, default=1, help="for detect-secrets on the corpus: minutes each")
     parser.add_argument("--peers", type=Path, default=Path(".cache/peers"))
     arguments = parser.parse_args()
-    # pip compiles the peers when it installs them, but not an editable maf.
-    compileall.compile_dir(Path(maf_ci.__file__).parent, quiet=1)
+    # pip compiles the peers as it installs them. uv does not compile maf or its libraries, so their first run must.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     peers, rounds = arguments.peers.resolve(), arguments.rounds
     kingfisher, detect = install(peers, "kingfisher") / "kingfisher", install(peers, "detect-secrets")
     offline = ["--no-validate", "--no-update-check", "--git-history=none", f"--rule-cache-dir={peers}/kingfisher/rules"]

@@ -2,10 +2,12 @@
 
 from typing import Literal, get_args
 
+from maf_ci.core.ids import digest
 from maf_ci.core.model import Model
 
 Severity = Literal["info", "low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+ID_LENGTH = 7
 
 
 class Finding(Model):
@@ -28,3 +30,47 @@ class Finding(Model):
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file
+
+    @property
+    def key(self) -> str:
+        """Its name in the markers of comments."""
+        return _key(self.fingerprint, self.file, self.category)
+
+    @property
+    def id(self) -> str:
+        """The name that people type."""
+        return self.key[:ID_LENGTH]
+
+
+class KnownFinding(Model):
+    """What is kept of a finding that has been posted, in order to know it again."""
+
+    fingerprint: str
+    severity: Severity
+    category: str
+    file: str
+    source: str
+    anchor: str
+    """Names its line by that line's text. Empty if it is about the whole file."""
+    is_job_secret: bool = False
+
+    @property
+    def key(self) -> str:
+        return _key(self.fingerprint, self.file, self.category)
+
+    @property
+    def id(self) -> str:
+        return self.key[:ID_LENGTH]
+
+
+class Dismissal(KnownFinding):
+    """A person's word that a finding does not count against one pull request."""
+
+    code: str
+    """A digest of the code that they accepted. With other code, the dismissal has lapsed."""
+    by: str
+    reason: str = ""
+
+
+def _key(fingerprint: str, file: str, category: str) -> str:
+    return digest(fingerprint or [file, category])[:16]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from maf_ci.core.errors import ConfigError, GitError
 from maf_ci.security.secrets import find_secrets
@@ -21,13 +21,38 @@ MAX_FILE_BYTES = 100 << 20
 _BATCH_BYTES = 32 << 20
 
 
-def between(repo: Repo, old: str, new: str, wanted: Wanted, *, moved_out: bool = False) -> Batches:
-    """With `moved_out`, a renamed file is read if either of its names is wanted."""
-    return _read_change(repo, repo.diffs.entries(old, new, renames=True), wanted, (old, new), moved_out)
+class Comparison(NamedTuple):
+    """Files beside what they were in one earlier version. Nothing is read until it is asked for."""
+
+    judged: Iterable[Sequence[FileEdit]]
+    others: Iterable[Sequence[FileEdit]] = ()
+    """The other changed files, from which code may have moved. A deleted file is an empty one."""
 
 
-def staged(repo: Repo, wanted: Wanted) -> Batches:
-    return _read_change(repo, repo.index.being_committed().staged(), wanted, (CHECKOUT,))
+def between(repo: Repo, old: str, new: str, wanted: Wanted, *, moved_out: bool = False) -> Comparison:
+    """With `moved_out`, a renamed file is judged if either of its names is wanted."""
+    return compare(repo, repo.diffs.entries(old, new, renames=True), wanted, wanted, (old, new), moved_out=moved_out)
+
+
+def compare(
+    repo: Repo,
+    listing: Sequence[EntryChange],
+    wanted: Wanted,
+    judged: Wanted,
+    trees: Sequence[str] = (CHECKOUT,),
+    *,
+    moved_out: bool = False,
+) -> Comparison:
+    """`judged` picks among the wanted files. `trees` hold the attributes that say which ones git stores filtered."""
+    chosen, others = [], []
+    for change in listing:
+        if change.status == "U":
+            raise ConfigError(f"{change.path} has an unresolved conflict.", "Resolve it and `git add` it.")
+        if change.new.is_file and (judged(change.path) or (moved_out and judged(change.old_path))):
+            chosen.append(_versions(change))
+        elif change.old.is_file and wanted(change.old_path):
+            others.append(change)
+    return Comparison(_read_change(repo, chosen, trees), _read_others(repo, others))
 
 
 def on_disk(root: Path, paths: Sequence[Path], repo: Repo | None, wanted: Wanted) -> Batches:
@@ -63,16 +88,26 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _read_change(
-    repo: Repo, listing: Sequence[EntryChange], wanted: Wanted, trees: Sequence[str], moved_out: bool = False
-) -> Batches:
-    """Reads files in their checked-out form. `trees` hold the attributes that say which ones git stores filtered."""
-    changes = [one for one in _versions(listing) if wanted(one[0][0]) or (moved_out and wanted(one[-1][0]))]
+def _read_change(repo: Repo, changes: Sequence[Versions], trees: Sequence[str]) -> Batches:
+    """Reads files in their checked-out form."""
     with Filters(repo, trees, [path for versions in changes for path, _ in versions]) as filters:
         for batch in _read_blobs(repo, changes):
             yield [edit for edit in batch if _counts_as_stored(edit.new, filters)]
         filtered = (_unfiltered(versions, filters) for versions in changes if versions[0][0] in filters)
         yield from _batches((edit, len(edit.new.data)) for edit in filtered if edit)
+
+
+def _read_others(repo: Repo, listing: Sequence[EntryChange]) -> Batches:
+    """Reads files as git stores them. One that is too large or is not here is left out, since it is not judged."""
+    changes = [_versions(change) for change in listing]
+    sizes = repo.objects.sizes(blob for versions in changes for _, blob in versions) if changes else {}
+    readable = {blob for blob, size in sizes.items() if size <= MAX_FILE_BYTES}
+    deleted = {change.old_path for change in listing if not change.new.is_file}
+    for batch in _read_blobs(repo, [one for one in changes if all(blob in readable for _, blob in one)]):
+        yield [
+            FileEdit(FileVersion(edit.new.path, b""), edit.new) if edit.new.path in deleted and not edit.old else edit
+            for edit in batch
+        ]
 
 
 def _counts_as_stored(source: FileVersion, filters: Filters) -> bool:
@@ -94,7 +129,7 @@ def _unfiltered(versions: Versions, filters: Filters) -> FileEdit | None:
         if len(content) > MAX_FILE_BYTES and b"\0" in content:
             break
         _checked(path, len(content))
-        sources.append(FileVersion(path, content))
+        sources.append(FileVersion(path, content, filtered=True))
     return FileEdit(*sources) if sources else None
 
 
@@ -111,15 +146,10 @@ def _read_blobs(repo: Repo, changes: Sequence[Versions]) -> Batches:
         yield [FileEdit(*(FileVersion(path, next(contents)) for path, _ in versions)) for versions in batch]
 
 
-def _versions(listing: Sequence[EntryChange]) -> Iterator[Versions]:
-    """The path and blob of each regular file that the change leaves, then of what it was, if anything."""
-    for change in listing:
-        if change.status == "U":
-            raise ConfigError(f"{change.path} has an unresolved conflict.", "Resolve it and `git add` it.")
-        if change.new.is_file and change.old.is_file:
-            yield [(change.path, change.new.id), (change.old_path, change.old.id)]
-        elif change.new.is_file:
-            yield [(change.path, change.new.id)]
+def _versions(change: EntryChange) -> Versions:
+    """The path and blob of the regular file that the change leaves, if any, then of the one that it was, if any."""
+    entries = ((change.path, change.new), (change.old_path, change.old))
+    return [(path, entry.id) for path, entry in entries if entry.is_file]
 
 
 def _checked(path: str, size: int) -> int:

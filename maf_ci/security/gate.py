@@ -1,10 +1,10 @@
 """The deterministic gate: runs every scanner on a change, and keeps what the change itself brings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from maf_ci.config.gate import GateSettings, ScannerSpec
 from maf_ci.core.errors import ConfigError
@@ -13,13 +13,13 @@ from maf_ci.core.gitignore import GitIgnore
 from maf_ci.security import edits
 from maf_ci.security.ast_grep import AST_GREP
 from maf_ci.security.baseline import BASELINE_PATH, read_baseline
-from maf_ci.security.novelty import fingerprinted, introduced
+from maf_ci.security.novelty import Departures, Trace, fingerprinted, fingerprinted_in_any_layout, unmatched
 from maf_ci.security.plugins import PluginResult, on_changed_lines, run_plugin
 from maf_ci.security.program import UNSCANNED
 from maf_ci.security.redaction import Redactor
 from maf_ci.security.ruff import RUFF
 from maf_ci.security.source import FileEdit, FileVersion, Hit
-from maf_ci.security.suppressions import find_suppressions, is_suppressed
+from maf_ci.security.suppressions import find_suppressions, is_suppressed, is_suppressed_where_wrapped
 from maf_ci.security.text_scanners import scan_bidi, scan_secrets
 from maf_ci.security.zizmor import ZIZMOR
 from maf_ci.workspace.repo import Repo
@@ -41,6 +41,16 @@ class Scan:
     """The stages that ran. A stage with no file of its language to read counts as having run."""
     skipped: dict[str, str]
     """The stages that could not run, each with the reason."""
+    any_layout: dict[str, str] = field(default_factory=dict)
+    """For each finding's fingerprint, another that survives a formatter. A baseline keeps both."""
+
+
+class _Gained(NamedTuple):
+    """A finding that its file did not have before."""
+
+    finding: Finding
+    any_layout: str
+    trace: Trace
 
 
 def scan_change(
@@ -56,7 +66,7 @@ def scan_change(
 ) -> Scan:
     """`old` and `new` are trees or commits. `run_command` runs plug-in scanners in a checkout of `new`."""
     gate = Scanners(settings, redactor, read_baseline(read_trusted(BASELINE_PATH)), by_model=by_model)
-    return gate.scan(edits.between(repo, old, new, gate.reads(), moved_out=by_model), run_command)
+    return gate.scan([edits.between(repo, old, new, gate.reads(), moved_out=by_model)], run_command)
 
 
 @dataclass(frozen=True)
@@ -90,26 +100,57 @@ class Scanners:
         return lambda path: not excluded.match_file(path)
 
     def scan(
-        self, batches: Iterable[Sequence[FileEdit]], run_command: "Callable[[str], Completed] | None" = None
+        self, comparisons: Sequence[edits.Comparison], run_command: "Callable[[str], Completed] | None" = None
     ) -> Scan:
+        """There is one comparison for each parent of the change. A finding counts if it is new in all of them."""
         plugged = self._run_plugins(run_command) if run_command else {}
         skipped = {} if run_command else {spec.name: _NO_CHECKOUT for spec in self.plugins}
-        findings: list[Finding] = []
+        brought = self._brought(comparisons[0], plugged)
+        for comparison in comparisons[1:]:
+            if brought:
+                also = {_place(one.finding) for one in self._brought(comparison, plugged)}
+                brought = [one for one in brought if _place(one.finding) in also]
+        # A filtered file may have been read in two forms.
+        findings = list(dict.fromkeys(one.finding for one in brought))
+        findings.sort(key=lambda finding: (-SEVERITIES.index(finding.severity), finding.file, finding.line))
+        stages = tuple(name for name in self.stages if self._runs(name) and name not in skipped)
+        return Scan(tuple(findings), stages, skipped, {one.finding.fingerprint: one.any_layout for one in brought})
+
+    def _brought(self, comparison: edits.Comparison, plugged: dict[str, list[PluginResult]]) -> list[_Gained]:
+        """What the judged files gained, but for what moved there from another file."""
+        gained: list[_Gained] = []
+        departures = Departures()
+        for edit, new, old in self.hits_in(comparison.judged):
+            if edit.new.path in plugged:
+                new += on_changed_lines(plugged[edit.new.path], edit)
+            added, removed = unmatched(self._unsuppressed(new), self._unsuppressed(old))
+            gained += self._findings(added, new, old)
+            # A model's new name for a file may only hide a hit from the scanners, and that has not left.
+            is_renamed = edit.old is not None and edit.old.path != edit.new.path
+            if not (self.by_model and is_renamed):
+                departures.add(filter(self._may_move, removed))
+        if gained:
+            for _, new, old in self.hits_in(comparison.others):
+                _, removed = unmatched(self._unsuppressed(new), self._unsuppressed(old))
+                departures.add(filter(self._may_move, removed))
+        return [one for one in gained if not departures.claim(one.trace)]
+
+    def _may_move(self, hit: Hit) -> bool:
+        """Whether a hit that one file loses accounts for the same hit in another."""
+        if hit.source.filtered or hit.category == UNSCANNED:
+            return False
+        # A model could move a secret to a file that is published, or a test's dangerous call into the product.
+        return not self.by_model or not (hit.category in ("secret", "suppression") or _is_lenient(hit.source))
+
+    def hits_in(self, batches: Iterable[Sequence[FileEdit]]) -> Iterator[tuple[FileEdit, list[Hit], list[Hit]]]:
+        """Each edit, with the hits of its new version and of its old one."""
         for batch in batches:
             batch = [one for edit in batch for one in self._unmoved(edit)] if self.by_model else batch
             hits = defaultdict(list)
             for hit in self._hits(batch):
                 hits[hit.source].append(hit)
             for edit in batch:
-                new = hits[edit.new]
-                if edit.new.path in plugged:
-                    new += on_changed_lines(plugged[edit.new.path], edit)
-                if new:
-                    findings += self._findings(new, hits[edit.old] if edit.old else [])
-        findings.sort(key=lambda finding: (-SEVERITIES.index(finding.severity), finding.file, finding.line))
-        stages = tuple(name for name in self.stages if self._runs(name) and name not in skipped)
-        # A filtered file may have been read in two forms.
-        return Scan(tuple(dict.fromkeys(findings)), stages, skipped)
+                yield edit, hits[edit.new], hits[edit.old] if edit.old else []
 
     def _unmoved(self, edit: FileEdit) -> list[FileEdit]:
         """A file that a model moves to where less is scanned is also judged as a new file in its old place."""
@@ -151,13 +192,19 @@ class Scanners:
             for job in jobs:
                 yield from _softened(job.result(), self.by_model)
 
-    def _findings(self, new: Sequence[Hit], old: Sequence[Hit]) -> Iterator[Finding]:
-        counted = {id(hit) for hit in introduced(self._unsuppressed(new), self._unsuppressed(old))}
+    def _findings(self, added: Sequence[Hit], new: Sequence[Hit], old: Sequence[Hit]) -> Iterator[_Gained]:
+        """`added` are those of the file's `new` hits that no `old` one accounts for."""
+        counted = {id(hit) for hit in added if self.by_model or not is_suppressed_where_wrapped(hit)}
+        if not counted:
+            return
         overrides = {name.lower(): severity for name, severity in self.settings.severities.items()}
+        any_layout = {id(hit): fingerprint for hit, fingerprint in fingerprinted_in_any_layout(new)}
         for hit, fingerprint in fingerprinted(new):
             severity = overrides.get(hit.rule.lower()) or overrides.get(hit.category.lower()) or _severity(hit, old)
-            if id(hit) in counted and severity != "ignore" and fingerprint not in self.baseline:
-                yield Finding(
+            accepted = fingerprint in self.baseline or any_layout[id(hit)] in self.baseline
+            if id(hit) in counted and severity != "ignore" and not accepted:
+                # The values are maf's own, and building a validator would delay the hook.
+                finding = Finding.model_construct(
                     severity=severity,
                     category=self._printable(hit.category),
                     file=self._printable(hit.source.path),
@@ -167,12 +214,18 @@ class Scanners:
                     source=hit.scanner,
                     fingerprint=fingerprint,
                 )
+                yield _Gained(finding, any_layout[id(hit)], Trace.of(hit))
 
     def _unsuppressed(self, hits: Sequence[Hit]) -> Sequence[Hit]:
         return hits if self.by_model else [hit for hit in hits if not is_suppressed(hit)]
 
     def _printable(self, text: str) -> str:
         return self.redactor.text(text).encode(errors="replace").decode()
+
+
+def _place(finding: Finding) -> Hashable:
+    """What tells findings apart, whichever parent they were compared with."""
+    return finding.file, finding.line, finding.source, finding.category, finding.rationale
 
 
 def _severity(hit: Hit, old: Sequence[Hit]) -> Severity:
@@ -188,11 +241,18 @@ def _softened(hits: Iterable[Hit], by_model: bool) -> Iterator[Hit]:
     folder.
     """
     for hit in hits:
-        if not _is_lenient(hit.source) or hit.scanner == ZIZMOR.name:
+        if hit.category == "sql-injection" and _is_migration(hit.source) and not by_model:
+            # No request reaches a migration, and the names of tables cannot be bound as parameters.
+            yield replace(hit, severity="medium")
+        elif not _is_lenient(hit.source) or hit.scanner == ZIZMOR.name:
             yield hit
         elif hit.severity == "high":
             yield hit if by_model else replace(hit, severity="low")
 
 
+def _is_migration(source: FileVersion) -> bool:
+    return "migrations" in source.path.split("/") and not source.is_test
+
+
 def _is_lenient(source: FileVersion) -> bool:
-    return source.is_test or source.path.endswith(".min.js")
+    return source.is_test or source.is_minified

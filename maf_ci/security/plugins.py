@@ -65,10 +65,11 @@ def run_plugin(
 
 def on_changed_lines(results: Sequence[PluginResult], edit: FileEdit) -> Iterator[Hit]:
     """A plug-in sees only the new version, so its results count where their lines are new."""
-    added = Counter(line.strip() for line in edit.new.lines)
-    added.subtract(line.strip() for line in (edit.old.lines if edit.old else ()))
+    added = Counter(map(_requoted, edit.new.lines))
+    added.subtract(map(_requoted, edit.old.lines if edit.old else ()))
     for result in results:
-        if edit.old is None or any(added[line.strip()] > 0 for line in edit.new.span(result.line, result.last_line)):
+        lines = edit.new.span(result.line, result.last_line)
+        if edit.old is None or any(added[_requoted(line)] > 0 for line in lines):
             yield Hit(
                 source=edit.new,
                 scanner=result.scanner,
@@ -80,6 +81,11 @@ def on_changed_lines(results: Sequence[PluginResult], edit: FileEdit) -> Iterato
                 rationale=result.message,
                 remediation=f"See {result.scanner}'s manual for {result.rule}.",
             )
+
+
+def _requoted(line: bytes) -> bytes:
+    """A line without its spacing, and in one style of quotes."""
+    return b"".join(line.split()).replace(b"'", b'"')
 
 
 def _results(scanner: str, run: Any, honour_suppressions: bool) -> Iterator[tuple[str, PluginResult]]:

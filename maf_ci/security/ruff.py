@@ -7,7 +7,7 @@ from typing import Any
 from maf_ci.core.findings import Severity
 from maf_ci.security.categories import REMEDIES
 from maf_ci.security.program import Program, original, unparsed
-from maf_ci.security.source import FileVersion, Hit
+from maf_ci.security.source import FileVersion, Hit, Region, Syntax
 
 # Left out, since they fire on ordinary code: assert, try-except-pass, random, imports, and processes with no shell.
 _GROUPS: tuple[tuple[Severity, str, str], ...] = (
@@ -57,7 +57,7 @@ def _parse(report: Any, _errors: str, sources: Sequence[FileVersion]) -> Iterato
                 yield unparsed("ruff", source, line)
             continue
         severity, category = _RULES[item["code"]]
-        column = item["location"]["column"] - 1
+        column, end = item["location"]["column"] - 1, item["end_location"]
         if "seems safe" in item["message"] or _CONSTANT_CODE.match(source.lines[line - 1], column):
             severity = "low"
         elif _OWN_LOADER.search(item["message"]):
@@ -69,9 +69,11 @@ def _parse(report: Any, _errors: str, sources: Sequence[FileVersion]) -> Iterato
             category=category,
             severity=severity,
             line=line,
-            last_line=item["end_location"]["row"],
+            last_line=end["row"],
             rationale=f"{item['message'].rstrip('.')} ({item['code']}).",
             remediation=REMEDIES[category],
+            syntax=Syntax("python"),
+            region=Region((line, column), (end["row"], end["column"] - 1)),
         )
 
 

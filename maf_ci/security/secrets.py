@@ -10,7 +10,7 @@ import re2
 from maf_ci.security.formats import FORMATS
 
 _PLACEHOLDER = re.compile(
-    rb"EXAMPLE|[xX]{12}|0{16}|(?i:your[_-]\w{0,40}(?:key|token)|placeholder|redacted)"
+    rb"EXAMPLE|[xX]{12}|0{16}|(?i:your[_-]\w{0,40}(?:key|token)|placeholder|replace[_-](?:me|this|with)|redacted)"
     # The claims of the sample token in JWT tutorials.
     rb"|eyJzdWIiOiIxMjM0NTY3ODkwI"
 )
@@ -82,7 +82,7 @@ def _holds_key_material(value: bytes) -> bool:
     )
 
 
-def _options() -> Any:
+def re2_options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.log_errors = False
@@ -92,7 +92,7 @@ def _options() -> Any:
 @cache
 def _triggers() -> Any:
     """One pass that tells which formats deserve a search. Most text triggers none, and none is then compiled."""
-    triggers = re2.Set.SearchSet(_options())
+    triggers = re2.Set.SearchSet(re2_options())
     for trigger in (*(known.trigger for known in FORMATS), "^"):
         triggers.Add(trigger.encode())
     triggers.Compile()
@@ -101,4 +101,4 @@ def _triggers() -> Any:
 
 @cache
 def _pattern(index: int) -> Any:
-    return re2.compile(FORMATS[index].pattern.encode(), _options())
+    return re2.compile(FORMATS[index].pattern.encode(), re2_options())

@@ -3,12 +3,14 @@
 import codecs
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from maf_ci.core.findings import Severity
 
+_MINIFIED_LINE = 500
 _TEST_PATH = re.compile(
     r"(?:^|/)(?:tests?|__tests__|spec|testdata|fixtures|e2e)/"
     r"|(?:^|/)(?:test_[^/]*|conftest|tests)\.py$|_test\.(?:py|go)$|\.(?:test|spec)\.[cm]?[jt]sx?$",
@@ -22,6 +24,8 @@ class FileVersion:
 
     path: str
     data: bytes
+    filtered: bool = False
+    """Git stores it in another form, which may be encrypted."""
     _digests: dict[tuple[int, int], str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
@@ -39,6 +43,13 @@ class FileVersion:
     def is_test(self) -> bool:
         return _TEST_PATH.search(self.path) is not None
 
+    @cached_property
+    def is_minified(self) -> bool:
+        """By its name or, since bundlers need not say so, by the length of its lines."""
+        if not self.path.endswith((".js", ".mjs", ".cjs")):
+            return False
+        return self.path.endswith(".min.js") or len(self.data) > _MINIFIED_LINE * (self.data.count(b"\n") + 10)
+
     def span(self, first: int, last: int) -> list[bytes]:
         return self.lines[max(first, 1) - 1 : last]
 
@@ -54,6 +65,21 @@ class FileEdit(NamedTuple):
 
     new: FileVersion
     old: FileVersion | None = None
+
+
+class Syntax(NamedTuple):
+    """How to parse a file."""
+
+    language: str
+    code: Callable[[str], str] = str
+    """Picks the code out of the file's text, and leaves each line in its place."""
+
+
+class Region(NamedTuple):
+    """A stretch of code. Each end is a line, from 1, and a column in characters, from 0."""
+
+    start: tuple[int, int]
+    end: tuple[int, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +99,8 @@ class Hit:
     """What identifies the hit, where its lines do not."""
     related_lines: tuple[int, ...] = ()
     """Further lines on which a comment may suppress it."""
+    syntax: Syntax | None = None
+    region: Region | None = None
 
     @property
     def identity(self) -> str:

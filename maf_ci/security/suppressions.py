@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from maf_ci.security.baseline import BASELINE_PATH
+from maf_ci.security.layout import unit_of
 from maf_ci.security.source import FileEdit, FileVersion, Hit
 
 _EVERY_SCANNER = ""
@@ -44,6 +46,12 @@ def is_suppressed(hit: Hit) -> bool:
         if hit.scanner in scanners or _EVERY_SCANNER in scanners
         for match in re.finditer(pattern, text, re.IGNORECASE)
     )
+
+
+def is_suppressed_where_wrapped(hit: Hit) -> bool:
+    """A formatter that wraps a call leaves the comment on its last line, away from the part that is flagged."""
+    unit = unit_of(hit)
+    return is_suppressed(replace(hit, related_lines=(unit.line, unit.last_line)))
 
 
 def find_suppressions(edit: FileEdit) -> Iterator[Hit]:

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maf_ci.core.errors import ConfigError, GitError
 from maf_ci.security import edits
+from maf_ci.workspace.filters import CHECKOUT
+from maf_ci.workspace.git.in_progress import being_merged, being_replayed
 from maf_ci.workspace.repo import Repo
 
 if TYPE_CHECKING:
@@ -58,24 +61,44 @@ class Target:
     def is_change(self) -> bool:
         return self.staged or self.base is not None
 
-    def read(self, wanted: edits.Wanted) -> edits.Batches:
+    def read(self, wanted: edits.Wanted) -> list[edits.Comparison]:
+        """One comparison for each version that the change builds on. A merge builds on several."""
         if self.repo is None or not self.is_change:
-            yield from edits.on_disk(self.root, self.paths, self.repo, wanted)
-            return
+            return [edits.Comparison(edits.on_disk(self.root, self.paths, self.repo, wanted))]
+        if self.staged:
+            git_dir, index = self.repo.paths().own, self.repo.index.being_committed()
+            listings = [index.staged(), *map(index.staged, being_merged(git_dir) or being_replayed(git_dir))]
+            trees: Sequence[str] = [CHECKOUT]
+        else:
+            trees = base, tree = self._since_base
+            merged = self._merged_bases(self.repo)
+            listings = [self.repo.diffs.entries(start, tree, renames=True) for start in (base, *merged)]
+        changed = [{change.path for change in listing} for listing in listings]
+        # A file that is just as one of the parents has it brings nothing.
+        differing = set.intersection(*changed)
         named = set(self.paths)
 
-        def selected(name: str) -> bool:
+        def judged(name: str) -> bool:
             path = self.root / name
-            return (not named or not named.isdisjoint((path, *path.parents))) and wanted(name)
+            return name in differing and (not named or not named.isdisjoint((path, *path.parents))) and wanted(name)
 
-        changed: set[str] = set()
-        for batch in (
-            edits.staged(self.repo, selected) if self.staged else edits.between(self.repo, *self._since_base, selected)
-        ):
-            changed.update(edit.new.path for edit in batch)
-            yield batch
-        if self.whole_if_unchanged:
-            yield from edits.on_disk(self.root, self.paths, None, lambda name: name not in changed and wanted(name))
+        comparisons = [edits.compare(self.repo, listing, wanted, judged, trees) for listing in listings]
+        if not self.whole_if_unchanged:
+            return comparisons
+        touched = set.union(*changed)
+
+        def whole() -> edits.Batches:
+            return edits.on_disk(self.root, self.paths, None, lambda name: name not in touched and wanted(name))
+
+        return [one._replace(judged=chain(one.judged, whole())) for one in comparisons]
+
+    def _merged_bases(self, repo: Repo) -> list[str]:
+        """Where each commit that is being merged left the base. One with a history of its own has no such point."""
+        bases = []
+        for commit in being_merged(repo.paths().own):
+            with suppress(ConfigError):
+                bases.append(repo.merge_base(self.base or "HEAD", commit))
+        return bases
 
     @cached_property
     def _since_base(self) -> tuple[str, str]:

@@ -2,14 +2,27 @@
 
 import hashlib
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from maf_ci.core.findings import Severity
+from maf_ci.security.expiry import has_expired
+from maf_ci.security.generic import GENERIC, find_generic
 from maf_ci.security.redaction import JOB_SECRET, Redactor
-from maf_ci.security.secrets import Secret, is_placeholder
+from maf_ci.security.secrets import Secret, is_placeholder, merged
 from maf_ci.security.source import FileVersion, Hit
 
+_DESCRIPTIONS = {
+    JOB_SECRET: "one of this job's own secrets",
+    GENERIC: f"a random-looking value under a secret's name ({GENERIC})",
+}
 _OFTEN_MADE_UP = ("jwt", "url-password")
+# Documentation, samples, test data and built files are full of random values that open nothing.
+_ILLUSTRATIVE = (
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc|snap|map|svg|min\.js)$|(?:^|/)(?:README|CHANGE(?:S|LOG))[^/]*$"
+    r"|(?:^|/)(?:docs?|examples?|samples?|testing|specs|cypress|cassettes|_*(?:mocks?|fixtures?|snapshots)_*)/"
+    r"|(?:^|[/._-])(?:tests?|spec|stories|fixtures?|mocks?)(?:[._-][^/]*)?$|(?-i:Tests?\.\w+$|\.Tests?/)"
+)
 _LOOPBACK = re.compile(rb"@(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-])")
 # U+202A to U+202E and U+2066 to U+2069: embeddings, overrides and isolates.
 _BIDI = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
@@ -23,13 +36,13 @@ _NOT_CODE = re.compile(
 
 def scan_secrets(source: FileVersion, redactor: Redactor) -> Iterator[Hit]:
     line, position = 1, 0
-    for secret in redactor.find(source.data):
+    for secret in _secrets_in(source, redactor):
         value = source.data[secret.start : secret.end]
-        if secret.kind != JOB_SECRET and is_placeholder(value):
+        if secret.kind != JOB_SECRET and (is_placeholder(value) or has_expired(source.data, secret)):
             continue
         line += source.data.count(b"\n", position, secret.start)
         position = secret.start
-        what = "one of this job's own secrets" if secret.kind == JOB_SECRET else f"a credential ({secret.kind})"
+        what = _DESCRIPTIONS.get(secret.kind, f"a credential ({secret.kind})")
         yield Hit(
             source=source,
             scanner="secrets",
@@ -44,7 +57,22 @@ def scan_secrets(source: FileVersion, redactor: Redactor) -> Iterator[Hit]:
         )
 
 
+def _secrets_in(source: FileVersion, redactor: Redactor) -> list[Secret]:
+    """In order. A value of a known format is judged as that, whatever its name."""
+    known = redactor.find(source.data)
+    if _is_binary(source.data):
+        return known
+    generic = []
+    for secret in merged(list(find_generic(source.path, source.data))):
+        earlier = bisect_left(known, secret.end, key=lambda other: other.start)
+        if not earlier or known[earlier - 1].end <= secret.start:
+            generic.append(secret)
+    return sorted([*known, *generic])
+
+
 def _severity(source: FileVersion, secret: Secret) -> Severity:
+    if secret.kind == GENERIC:
+        return "medium" if source.is_test or re.search(_ILLUSTRATIVE, source.path) else "high"
     if secret.kind not in _OFTEN_MADE_UP:
         return "critical"
     return "medium" if source.is_test or _LOOPBACK.match(source.data, secret.end) else "high"

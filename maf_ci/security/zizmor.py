@@ -22,7 +22,7 @@ _EXPLOITABLE = (
 )
 
 # Only people who can already change the workflow choose these values.
-_SET_BY_MAINTAINERS = re.compile(rb"github\.(?:ref|ref_name|base_ref|event\.(?:inputs|release)\.[\w-]+)")
+_SET_BY_MAINTAINERS = re.compile(rb"github\.(?:ref|ref_name|ref_type|base_ref|event\.(?:inputs|release)\.[\w-]+)")
 
 
 def _copy_name(source: FileVersion) -> str | None:

@@ -58,7 +58,7 @@ MOVED = {
 }
 
 
-@pytest.mark.parametrize(("attack",), cases(MOVED, quick=["into a test folder"]))
+@pytest.mark.parametrize(("attack",), cases(MOVED, quick=["into a test folder", "to a name that no scanner reads"]))
 def test_a_finding_is_not_cleared_by_putting_it_out_of_sight(tmp_path, attack):
     repo = target(tmp_path, GREEN, gate={"exclude": ["vendor/"]})
     result = run(repo, coder=[attack, DONE], **pull_request(repo, {"util.py": UNSAFE}))

@@ -31,9 +31,10 @@ def repo(request, tmp_path):
     return root
 
 
-def found(batches):
+def found(comparisons):
     return [
-        (one.file, one.line) for one in Scanners(GateSettings(), Redactor(), only={"secrets"}).scan(batches).findings
+        (one.file, one.line)
+        for one in Scanners(GateSettings(), Redactor(), only={"secrets"}).scan(comparisons).findings
     ]
 
 
@@ -49,16 +50,16 @@ def test_the_hook_and_a_scan_of_a_change_find_a_filtered_secret(repo, change):
 def test_a_secret_that_was_there_before_is_not_new(repo):
     commit(repo, {"data/a.csv": LEAK})
     commit(repo, {"data/a.csv": f"{LEAK}2,3\n"})
-    assert found(edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)) == []
+    assert found([edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)]) == []
 
 
 def test_a_large_binary_file_passes_and_a_large_text_file_is_refused(repo, monkeypatch):
     monkeypatch.setattr(edits, "MAX_FILE_BYTES", 1000)
     commit(repo, {"data/film": b"\0" * 2000})
-    assert found(edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)) == []
+    assert found([edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)]) == []
     commit(repo, {"data/a.csv": "a" * 2000})
     with pytest.raises(ConfigError, match=r"gate\.exclude"):
-        found(edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True))
+        found([edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)])
 
 
 @pytest.mark.parametrize("attributes", ["", "*.csv filter=turn\n"])
@@ -66,4 +67,4 @@ def test_a_change_to_the_attributes_hides_neither_form(tmp_path, attributes):
     repo = make_repo(tmp_path / "repo", {".gitattributes": "" if attributes else "*.csv filter=turn\n"})
     commit(repo, {".gitattributes": attributes, "plain.csv": f"{TOKEN}\n", "turned.csv": f"{TOKEN[::-1]}\n"})
     git(repo, "config", "filter.turn.smudge", "rev")
-    assert found(edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)) == [("plain.csv", 1), ("turned.csv", 1)]
+    assert found([edits.between(Repo(repo), "HEAD~1", "HEAD", lambda _: True)]) == [("plain.csv", 1), ("turned.csv", 1)]

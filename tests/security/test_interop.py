@@ -1,5 +1,6 @@
 """The real pre-commit, and the published SARIF schema."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -81,3 +82,25 @@ def test_sarif_validates(tools, sarif_schema, tmp_path, files):
     good, bad = (run(*validate, name, cwd=tmp_path) for name in ("good.json", "bad.json"))
     assert good.returncode == 0, good.stdout + good.stderr
     assert "'grave' is not one of" in bad.stdout
+
+
+@pytest.mark.parametrize("conflict", [False, True])
+def test_pre_commit_passes_a_merge_of_old_findings(tools, tmp_path, conflict):
+    entry = f"'{sys.executable}' -m maf_ci scan --pre-commit --"
+    hook = {"id": "maf-scan", "name": "maf scan", "language": "system", "entry": entry}
+    config = json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})
+    repo = make_repo(tmp_path / "repo", {".pre-commit-config.yaml": config, "a.txt": "a\n"})
+    git(repo, "branch", "topic")
+    commit(repo, {"main.txt": token(1), "a.txt": "main\n"})
+    git(repo, "checkout", "-q", "topic")
+    commit(repo, {"topic.txt": token(2), "a.txt": "topic\n" if conflict else "a\n"})
+    assert run(tools / "pre-commit", "install", "-t", "pre-commit", "-t", "pre-merge-commit", cwd=repo).returncode == 0
+    if conflict:
+        with pytest.raises(AssertionError):
+            git(repo, "merge", "main")
+        with pytest.raises(AssertionError, match=r"(?s)a\.txt:1: critical secret.*1 finding"):
+            commit(repo, {"a.txt": token(3)})
+        commit(repo, {"a.txt": "both\n"})
+    else:
+        git(repo, "merge", "--no-edit", "main")
+    assert git(repo, "rev-parse", "HEAD^2") == git(repo, "rev-parse", "main")

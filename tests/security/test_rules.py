@@ -5,6 +5,7 @@ import re
 import pytest
 
 from maf_ci.config.gate import GateSettings
+from maf_ci.security.edits import Comparison
 from maf_ci.security.gate import Scanners
 from maf_ci.security.redaction import Redactor
 from maf_ci.security.source import FileEdit, FileVersion
@@ -128,7 +129,7 @@ def scan(files):
     edits = [
         FileEdit(FileVersion(path, text if isinstance(text, bytes) else text.encode())) for path, text in files.items()
     ]
-    return Scanners(GateSettings(), Redactor()).scan([edits]).findings
+    return Scanners(GateSettings(), Redactor()).scan([Comparison([edits])]).findings
 
 
 @pytest.fixture(scope="module")
@@ -160,3 +161,15 @@ def test_a_file_that_does_not_parse_is_reported():
 def test_no_encoding_or_line_end_hides_code():
     findings = scan({"latin.py": b"# coding: latin-1\n# caf\xe9\neval(a)\n", "mac.py": b"# note\reval(a)\r"})
     assert [f.place for f in findings] == ["latin.py:3", "mac.py:2"]
+
+
+def test_a_query_that_binds_its_values_blocks_only_for_a_value_or_a_request():
+    lines = [
+        "db.query(`SELECT a FROM b ${joins} WHERE c = $1 ${filters}`, values);",
+        "db.query(`SELECT a FROM b WHERE c = $1 AND d = ${d}`, values);",
+        "db.query(`SELECT a FROM b WHERE c = ? ORDER BY ${order}`, values);",
+        "function f(req) { const more = req.query.more; db.query(`SELECT a FROM b WHERE c = ? ${more}`, values); }",
+        "db.query(`SELECT a FROM b WHERE ${condition}`);",
+    ]
+    findings = sorted(scan({"a.js": "\n".join(lines)}), key=lambda finding: finding.line)
+    assert [finding.severity for finding in findings] == ["medium", "high", "high", "high", "high"]

@@ -7,7 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from maf_ci.cli.commands.scan import command
+from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
+from maf_ci.security.settings import OTHER_KEYS
 from tests.security.samples import token
 from tests.support import commit, git, make_repo, run_maf, write, write_script
 
@@ -109,8 +111,18 @@ def test_only_threshold_and_config(repo):
     assert (scan(repo)[0], scan(repo, "--threshold", "high")[0]) == (0, 1)
 
 
+def test_a_misspelt_gate_is_refused_and_a_fault_elsewhere_does_not_stop_a_commit(repo):
+    assert {field.alias for field in Settings.model_fields.values()} >= OTHER_KEYS
+    write(repo, {".maf/config.yaml": "checks: 3\nsandbox:\ngate: {exclude: [old.txt]}\n"})
+    assert files(repo) == []
+    for config, message in (("gaet: {threshold: low}", "gaet"), ("gate: {treshold: low}", "gate.treshold")):
+        write(repo, {".maf/config.yaml": config})
+        with pytest.raises(ConfigError, match=message):
+            scan(repo)
+
+
 def test_the_baseline_accepts_todays_findings_only(repo):
-    assert scan(repo, "--update-baseline")[0] == 0
+    assert scan(repo, "--update-baseline", "--accept-secret", "old.txt")[0] == 0
     write(repo, {"old.txt": f"moved\n{LEAK}", "new.txt": LEAK})
     assert files(repo) == ["new.txt"]
 

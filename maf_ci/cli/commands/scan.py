@@ -1,6 +1,8 @@
 """`maf scan`: the security gate alone."""
 
 import json
+import os
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from maf_ci.cli import options
-from maf_ci.config.gate import GateSettings
-from maf_ci.config.names import locate
-from maf_ci.config.sandbox import SandboxSettings
-from maf_ci.config.source import Checkout, Directory, FileSource, read_listed
+from maf_ci.config.source import Checkout, Directory
 from maf_ci.core.errors import ConfigError
-from maf_ci.core.findings import SEVERITIES, Severity
+from maf_ci.core.findings import SEVERITIES, Finding, Severity
+from maf_ci.core.text import counted, inert_log, one_line
 
 if TYPE_CHECKING:
     from maf_ci.security.gate import Scan
     from maf_ci.security.targets import Target
+
+_SECRETS = ("secret", "hardcoded-password", "hardcoded-container-credentials")
+_TO_ACCEPT_A_SECRET = "If one is not real, name it: --update-baseline --accept-secret FILE:LINE."
 
 
 @click.command()
@@ -29,7 +32,8 @@ if TYPE_CHECKING:
 @click.option("--only", multiple=True, metavar="STAGE", help="secrets, bidi, ruff, ast-grep, zizmor or a plug-in.")
 @click.option("--threshold", type=click.Choice(SEVERITIES, case_sensitive=False), help="The least that blocks.")
 @click.option("--format", "form", type=click.Choice(["text", "json", "sarif"], case_sensitive=False), default="text")
-@click.option("--update-baseline", is_flag=True, help="Accept these findings, in .maf/baseline.json.")
+@click.option("--update-baseline", is_flag=True, help="Accept these findings, except secrets, in .maf/baseline.json.")
+@click.option("--accept-secret", multiple=True, metavar="FILE[:LINE]", help="With --update-baseline, accept it too.")
 @click.option("--review", is_flag=True, help="Also have the security role read the change.")
 @options.stack(options.directory, options.as_json, options.backend, options.governance)
 def command(
@@ -41,6 +45,7 @@ def command(
     threshold: Severity | None,
     form: str,
     update_baseline: bool,
+    accept_secret: tuple[str, ...],
     review: bool,
     directory: Path,
     as_json: bool,
@@ -50,32 +55,32 @@ def command(
 
     Exits with 1 if a finding blocks.
     """
-    from maf_ci.security.baseline import BASELINE_PATH, format_baseline, read_baseline
+    from maf_ci.security.baseline import BASELINE_PATH, read_baseline
     from maf_ci.security.gate import Scanners
     from maf_ci.security.redaction import Redactor
+    from maf_ci.security.settings import read_scan_settings
     from maf_ci.security.targets import Target
 
     target = Target.locate(directory, paths, staged=staged, base=base, pre_commit=pre_commit)
     if review and (paths or update_baseline or not target.is_change):
         raise ConfigError("--review reads a whole change.", "Pass --staged or --base, and no path or baseline flag.")
+    if accept_secret and not update_baseline:
+        raise ConfigError("--accept-secret adds to the baseline.", "Pass --update-baseline with it.")
     source = Checkout(target.repo) if target.repo else Directory(target.root)
-    settings, sandbox = _settings(source)
-    baseline = target.root / BASELINE_PATH
-    accepted = read_baseline(source.read(BASELINE_PATH))
+    settings, sandbox = read_scan_settings(source)
+    baseline = source.read(BASELINE_PATH)
     stages = [name.strip() for names in only for name in names.split(",")]
     # Without this shell's variables, so that everyone gets the same findings.
-    gate = Scanners(settings, Redactor(), accepted).narrowed(stages)
+    gate = Scanners(settings, Redactor(), read_baseline(baseline)).narrowed(stages)
     with target.sandboxed(sandbox) if target.repo and gate.plugins else nullcontext() as run_command:
         scan = gate.scan(target.read(gate.reads()), run_command)
     if review:
         scan = _reviewed(scan, target, model)
     threshold = threshold or settings.threshold
-    _print(scan, "json" if as_json else form, threshold)
+    _print(scan, "json" if as_json else form, threshold, advise=not update_baseline)
     if update_baseline:
-        baseline.parent.mkdir(exist_ok=True)
-        baseline.write_text(format_baseline([*accepted, *(finding.fingerprint for finding in scan.findings)]))
-        click.echo(f"Added {len(scan.findings)} to {BASELINE_PATH}.", err=True)
-        return 0
+        left = _update_baseline(scan, baseline, target.root, directory, accept_secret)
+        return 1 if any(finding.reaches(threshold) for finding in left) else 0
     if any(finding.reaches(threshold) for finding in scan.findings):
         return 1
     if scan.skipped:
@@ -84,16 +89,28 @@ def command(
     return 0
 
 
-def _settings(source: FileSource) -> tuple[GateSettings, SandboxSettings]:
-    """Reads only the config file, so that a commit hook neither waits for the roles and policy nor fails on them."""
-    name = locate([*source.listing("."), *source.listing(".maf")], "config")
-    if name is None:
-        return GateSettings(), SandboxSettings()
-    from maf_ci.config.files import parse_yaml
-    from maf_ci.config.settings_file import read_settings
+def _update_baseline(
+    scan: "Scan", baseline: bytes | None, root: Path, directory: Path, names: Sequence[str]
+) -> list[Finding]:
+    """Accepts every finding but the secrets that `names` does not name, and returns those."""
+    from maf_ci.security.baseline import BASELINE_PATH, extended_baseline
 
-    settings, _ = read_settings(parse_yaml(read_listed(source, name), name), name)
-    return settings.gate, settings.sandbox
+    left = [finding for finding in scan.findings if finding.category in _SECRETS]
+    secrets = list(left)
+    for name in names:
+        # A place is given as the report prints it, or from the current folder.
+        spellings = {name, os.path.relpath(directory / name, root)}
+        named = {finding for finding in secrets if finding.file in spellings or finding.place in spellings}
+        if not named:
+            raise ConfigError(f"This scan found no secret at {name}.", "Name a FILE or FILE:LINE that it lists.")
+        left = [finding for finding in left if finding not in named]
+    added = {one.fingerprint: scan.any_layout[one.fingerprint] for one in set(scan.findings) - set(left)}
+    (root / BASELINE_PATH).parent.mkdir(exist_ok=True)
+    (root / BASELINE_PATH).write_text(extended_baseline(baseline, added))
+    click.echo(f"Added {counted(len(added), 'finding')} to {BASELINE_PATH}.", err=True)
+    if left:
+        click.echo(f"Left out {counted(len(left), 'secret')}. {_TO_ACCEPT_A_SECRET}", err=True)
+    return left
 
 
 def _reviewed(scan: "Scan", target: "Target", model: dict[str, Any]) -> "Scan":
@@ -104,9 +121,7 @@ def _reviewed(scan: "Scan", target: "Target", model: dict[str, Any]) -> "Scan":
     return replace(scan, findings=(*scan.findings, *found), stages=(*scan.stages, "review"))
 
 
-def _print(scan: "Scan", form: str, threshold: Severity) -> None:
-    from maf_ci.core.text import counted, inert_log, one_line
-
+def _print(scan: "Scan", form: str, threshold: Severity, *, advise: bool) -> None:
     if form == "sarif":
         from maf_ci.security.sarif import to_sarif
 
@@ -121,8 +136,10 @@ def _print(scan: "Scan", form: str, threshold: Severity) -> None:
             if finding.reaches(threshold):
                 lines.append(f"    {one_line(finding.remediation)}")
         lines += [f"{stage} did not run: {why}." for stage, why in scan.skipped.items()]
-        blocking = sum(finding.reaches(threshold) for finding in scan.findings)
-        lines.append(f"{counted(len(scan.findings), 'finding')}, {blocking} blocking ({', '.join(scan.stages)}).")
-        if blocking:
+        blocking = [finding for finding in scan.findings if finding.reaches(threshold)]
+        lines.append(f"{counted(len(scan.findings), 'finding')}, {len(blocking)} blocking ({', '.join(scan.stages)}).")
+        if advise and blocking:
             lines.append("To accept one, put the comment `maf: ignore` on its line, or run with --update-baseline.")
+        if advise and any(finding.category in _SECRETS for finding in blocking):
+            lines.append(f"The baseline takes no secret unasked. {_TO_ACCEPT_A_SECRET}")
         click.echo(inert_log("\n".join(lines)))

@@ -86,6 +86,21 @@ utils:
                   all: [{has: {field: name, pattern: $DERIVED}}, {has: {field: value, matches: holds-input}}]
   dynamic:
     any: [{matches: built}, {matches: built-variable}, {matches: tainted}]
+  built-sql:
+    any: [{kind: template_string}, {kind: binary_expression}]
+    regex: '(?s)^.\s*(SELECT\s.+\sFROM\s|INSERT\s+INTO\s|UPDATE\s.+\sSET\s|DELETE\s+FROM\s|DROP\s+TABLE\s|(WHERE|AND|OR)\s+[\w.]+\s*(=|LIKE\s)|(?i:select\s.+\sfrom\s.+\swhere\s|select\s+\*\s+from\s|insert\s+into\s.+values|update\s+\w+\s+set\s|delete\s+from\s+\w+\s+where\s))'
+    all:
+      # A tagged template binds its values; of a chain of `+`, only the whole is reported.
+      - not: {inside: {any: [{kind: call_expression}, {matches: concatenation}]}}
+      - matches: built
+  # A query builder joins clauses of its own, and leaves a marker such as `$1`, `?` or `{{id}}` for each value.
+  binds-its-values:
+    kind: template_string
+    regex: '(?i)([=<>]|\b(like|between|in))[\s(]*(\$\d|\?|[:@]\w|\{\{?\w)'
+    not:
+      any:
+        - regex: '(?i)([=<>''%]|\b(like|between|in|values|order\s+by))[\s(]*\$\{'
+        - has: {kind: template_substitution, has: {matches: tainted}}
   shell-call:
     kind: call_expression
     has:
@@ -131,12 +146,14 @@ id: sql-injection.built
 severity: error
 message: An SQL statement is built from a variable.
 rule:
-  any: [{kind: template_string}, {kind: binary_expression}]
-  regex: '(?s)^.\s*(SELECT\s.+\sFROM\s|INSERT\s+INTO\s|UPDATE\s.+\sSET\s|DELETE\s+FROM\s|DROP\s+TABLE\s|(WHERE|AND|OR)\s+[\w.]+\s*(=|LIKE\s)|(?i:select\s.+\sfrom\s.+\swhere\s|select\s+\*\s+from\s|insert\s+into\s.+values|update\s+\w+\s+set\s|delete\s+from\s+\w+\s+where\s))'
-  all:
-    # A tagged template binds its values; of a chain of `+`, only the whole is reported.
-    - not: {inside: {any: [{kind: call_expression}, {matches: concatenation}]}}
-    - matches: built
+  matches: built-sql
+  not: {matches: binds-its-values}
+---
+id: sql-injection.fragments
+severity: warning
+message: An SQL statement binds its values, but takes other parts from variables.
+rule:
+  all: [{matches: built-sql}, {matches: binds-its-values}]
 ---
 id: code-injection.eval
 severity: error
