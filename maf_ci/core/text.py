@@ -74,6 +74,11 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
+def shorten_middle(text: str, limit: int) -> str:
+    """Keeps the end too, where a question or a conclusion stands."""
+    return text if len(text) <= limit else f"{text[: limit // 2 - 2]} … {text[1 - limit // 2 :]}"
+
+
 def utf16_length(text: str) -> int:
     """The length that GitHub's limits count."""
     return len(text.encode("utf-16-le", "replace")) // 2

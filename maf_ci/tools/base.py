@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 from pydantic import create_model
 
 from maf_ci.config.files import validate
+from maf_ci.config.tool_ids import BUILTIN_TOOLS
 from maf_ci.core.chat import ToolResult, ToolSpec
 from maf_ci.core.errors import ConfigError, GitError
 from maf_ci.core.model import Strict
 from maf_ci.tools.errors import BadInput, Refused
 from maf_ci.tools.paths import confine
+from maf_ci.tools.schema import for_a_model
 
 if TYPE_CHECKING:
     from maf_ci.security.redaction import Redactor
@@ -41,6 +43,10 @@ class ToolContext:
     """Takes a filter, and a time-out in seconds."""
     expand: Callable[[str], str]
     generate: Callable[[str], ToolResult]
+    run_command: Callable[[str, float | None], ToolResult] | None = None
+    """Takes a shell command, and a time-out in seconds."""
+    failed_calls: Callable[[], Sequence[str]] = tuple
+    """The tools that have failed so far in the reply that is being answered."""
 
     @cached_property
     def root(self) -> Path:
@@ -99,9 +105,7 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        schema = self.input_model.model_json_schema()
-        for part in (schema, *schema["properties"].values()):
-            part.pop("title", None)
+        schema = for_a_model(self.input_model.model_json_schema(), keep_bounds=self.id not in BUILTIN_TOOLS)
         return ToolSpec(id=self.id, description=" ".join((self.function.__doc__ or "").split()), input_schema=schema)
 
     def prepare(self, context: ToolContext, input: Mapping[str, Any]) -> Prepared:

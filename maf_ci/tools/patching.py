@@ -1,11 +1,9 @@
-"""`patch.apply`. Git alone reads the patch, and applies it to copies of the files as the model sees them."""
+"""`patch.apply`. Git alone reads the patch's names, and applies it to copies of the files as the model sees them."""
 
 import stat
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,11 +11,10 @@ from maf_ci.core.chat import ToolResult
 from maf_ci.core.errors import GitError
 from maf_ci.tools.base import Prepared, ToolContext, tool
 from maf_ci.tools.errors import BadInput, Refused
+from maf_ci.tools.hunks import Section, patched, sections_of
 from maf_ci.tools.paths import confine, read_bytes, remove, status, write_bytes
-from maf_ci.tools.textfile import TextFile, is_binary
+from maf_ci.tools.textfile import TextFile, is_binary, split_lines
 from maf_ci.workspace.git.patches import apply_patch, paths_in_patch
-
-T = TypeVar("T")
 
 MAX_PATCH_CHARS = 2_000_000
 
@@ -26,7 +23,7 @@ MAX_PATCH_CHARS = 2_000_000
 def apply(
     context: ToolContext,
     diff: Annotated[str, Field(min_length=1, max_length=MAX_PATCH_CHARS)],
-    strip: Annotated[int, Field(ge=0, le=20, description="Leading folders to drop from each name.")] = 1,
+    strip: Annotated[int | None, Field(ge=0, le=20, description="Leading folders to drop from each name.")] = None,
     dry_run: bool = False,
 ) -> Prepared:
     """Apply a unified diff, to all of its files or to none. For one small change, use fs.edit."""
@@ -56,36 +53,67 @@ def apply(
 class _Patch:
     """A model's diff, normalised so that git can list its paths and apply it."""
 
-    def __init__(self, diff: str, strip: int) -> None:
+    def __init__(self, diff: str, strip: int | None) -> None:
         text = diff.replace("\r\n", "\n").removesuffix("\n") + "\n"
         self.minds_final_newline = "\n\\ No newline" in text
         self.is_binary = "\nGIT binary patch\n" in text
         # The copies have no BOM, so a patch that was made from the real file must lose it too.
         for sign in " -+":
             text = text.replace(f"\n{sign}\ufeff", f"\n{sign}")
-        self._data, self._strip = text.encode(), strip
+        self._sections = sections_of(text)
+        if not self._sections:
+            raise BadInput("That is no unified diff.", "Begin with `--- a/PATH`, `+++ b/PATH` and a line `@@`.")
+        self._strip = _likely_strip(self._sections) if strip is None else strip
 
     def names(self, folder: Path) -> tuple[str, ...]:
         """Forward and reversed, since only the reverse names the source of a rename."""
-        names: set[str] = set()
-        for reverse in (False, True):
-            read = partial(paths_in_patch, folder, self._data, strip=self._strip, reverse=reverse)
-            names.update(self._either_way(read, recount_first=False))
-        return tuple(sorted(names))
+        forward, backward = (self._names(folder, self._sections, reverse=reverse) for reverse in (False, True))
+        return tuple(sorted({*forward, *backward}))
 
     def apply_in(self, folder: Path) -> None:
-        # Recount first, because models miscount lines and git silently drops those past the count. The counts are the
-        # fallback, because recounting cannot tell where a file ends unless a `diff` line follows.
-        self._either_way(partial(apply_patch, folder, self._data, strip=self._strip), recount_first=True)
+        """`folder` holds a copy of each file that the patch names."""
+        exact = []
+        latest: dict[str, list[str]] = {}
+        for section in self._sections:
+            if not section.hunks:
+                exact.append(section.with_change([], []))
+                continue
+            [source] = self._names(folder, [section], reverse=True)
+            in_place = not any(line.startswith(("rename from ", "copy from ")) for line in section.header)
+            old = latest[source] if in_place and source in latest else _lines_of(folder, source)
+            new = patched(source, old, section.hunks)
+            if in_place:
+                latest[source] = new
+            exact.append(section.with_change(old, new))
+        try:
+            apply_patch(folder, "".join(exact).encode(errors="surrogateescape"), strip=self._strip)
+        except GitError as error:
+            raise BadInput(str(error), "Nothing was changed.") from error
 
-    def _either_way(self, operation: Callable[..., T], *, recount_first: bool) -> T:
-        """Tries with the hunks' line counts and without them."""
-        for recount in (recount_first, not recount_first):
-            try:
-                return operation(recount=recount)
-            except GitError as error:
-                failure = error
-        raise BadInput(str(failure), "Nothing was changed.")
+    def _names(self, folder: Path, sections: list[Section], *, reverse: bool) -> list[str]:
+        """Git reads names only from a patch whose hunks are in order, so each file gets one that is."""
+        outline = "".join(section.with_change(*_stand_in(section)) for section in sections)
+        return paths_in_patch(folder, outline.encode(), strip=self._strip, reverse=reverse)
+
+
+def _stand_in(section: Section) -> tuple[list[str], list[str]]:
+    creates = any(line.startswith(("--- /dev/null", "new file")) for line in section.header)
+    deletes = any(line.startswith(("+++ /dev/null", "deleted file")) for line in section.header)
+    return ([] if creates else ["old\n"]), ([] if deletes else ["new\n"])
+
+
+def _likely_strip(sections: list[Section]) -> int:
+    """0 if the names plainly lack a first folder such as `a/` and `b/`."""
+    for section in sections:
+        names = {line[4:].partition("\t")[0] for line in section.header if line.startswith(("--- ", "+++ "))}
+        names.discard("/dev/null")
+        if len(names) != 1 or names.pop().lstrip('"').startswith(("a/", "b/")):
+            return 1
+    return 0
+
+
+def _lines_of(folder: Path, name: str) -> list[str]:
+    return split_lines((read_bytes(folder, name) or b"").decode(errors="surrogateescape"))
 
 
 def _patched(

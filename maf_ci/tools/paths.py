@@ -14,6 +14,8 @@ from maf_ci.tools.errors import BadInput, Refused
 MAX_FILE_BYTES = 10_000_000
 MAX_PATH_CHARS = 1024
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+# Windows takes these for `.git`, so git leaves them out of a tree without a word.
+_LIKE_GIT = re.compile(r"(?:^|[/\\])(?:(?:git~1[. ]*|\.git[. ]+)(?:$|[/\\:])|\.git[\\:])|\\\.git(?:$|/)", re.I)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def confine(root: Path, raw: str, *, follow: bool = True) -> Place:
     if real + "/" == prefix:
         return Place(".", ())
     suffix = "/" if os.path.isdir(real) and not os.path.islink(real) else ""
+    if _LIKE_GIT.search(real.removeprefix(prefix)):
+        raise Refused(f"Git cannot store {raw}, whose name could stand for .git.")
     spellings = dict.fromkeys([real, os.path.normpath(joined)])
     declared = tuple(path.removeprefix(prefix) + suffix for path in spellings if path.startswith(prefix))
     return Place(real.removeprefix(prefix), declared)

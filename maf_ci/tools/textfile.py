@@ -7,6 +7,7 @@ from pathlib import Path
 
 from maf_ci.security.redaction import Redactor
 from maf_ci.tools.errors import BadInput
+from maf_ci.tools.excerpts import CUT
 from maf_ci.tools.paths import read_bytes
 
 _BOM = "\ufeff"
@@ -14,7 +15,7 @@ _UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile("[^\x00-\x7f]")
-_MARKER = re.compile(r"\[REDACTED:[a-z0-9#-]+\]")
+MARKER = re.compile(r"\[REDACTED:[a-z0-9#-]+\]")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -94,16 +95,18 @@ class TextFile:
         return self._checked(real, text.removeprefix(_BOM).replace("\r\n", "\n"))
 
     def _checked(self, text: str, view: str) -> bytes:
-        """The bytes of the changed text, unless they mix encodings, lose a byte or show a secret."""
+        """The bytes of the changed text, unless they mix encodings, lose text or show a secret."""
         data = text.encode(errors="surrogateescape")
         require_one_encoding(self._data, data)
         if self.has_unknown_bytes and text.count(_UNKNOWN) > self._text.count(_UNKNOWN):
             raise BadInput(f"Each {_UNKNOWN} stands for a byte in another encoding.", "Leave it on its line.")
+        if len(CUT.findall(text)) > len(CUT.findall(self._text)):
+            raise BadInput("That would lose the part of a long line that was cut.", "Use fs.edit on the part you saw.")
         # Some secrets are known by what surrounds them, so a change to that could put one in plain sight.
         if self._has_secrets:
             after = TextFile(data, self._redactor).view
             for meant, shown in zip(split_lines(view), split_lines(after), strict=False):
-                if _MARKER.search(meant) and _MARKER.split(meant.rstrip()) != _MARKER.split(shown.rstrip()):
+                if MARKER.search(meant) and MARKER.split(meant.rstrip()) != MARKER.split(shown.rstrip()):
                     raise BadInput(
                         f"After this change a secret would no longer be recognised as one: {meant.strip()[:200]}",
                         "Leave the text around it as it is, or remove the secret.",

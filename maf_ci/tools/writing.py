@@ -2,24 +2,27 @@
 
 import contextlib
 import os
+import re
 import stat
 from typing import Annotated
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from maf_ci.core.chat import ToolResult
 from maf_ci.tools.base import Prepared, ToolContext, tool
 from maf_ci.tools.errors import BadInput, Refused
+from maf_ci.tools.excerpts import nearest_match
 from maf_ci.tools.paths import MAX_FILE_BYTES, confine, parent_of, read_bytes, remove, status, write_bytes
-from maf_ci.tools.textfile import TextFile, is_binary
+from maf_ci.tools.textfile import TextFile, is_binary, split_lines
 
 MAX_DELETED_FILES = 10_000
 Content = Annotated[str, Field(max_length=MAX_FILE_BYTES)]
 
 
 @tool("fs.write", paths=["path"], effect="named-paths")
-def write(context: ToolContext, path: str, content: Content, create_dirs: bool = True) -> str:
-    """Create a file, or replace all of it. To change part of a file, use fs.edit."""
+def write(context: ToolContext, path: str, content: Content, create_dirs: SkipJsonSchema[bool] = True) -> str:
+    """Create a file, or replace all of it."""
     before = read_bytes(context.root, path) or b""
     # A marker must not carry a secret out of a file that the role cannot read.
     file = TextFile(b"" if is_binary(before) or not context.readable(path) else before, context.redactor)
@@ -30,8 +33,8 @@ def write(context: ToolContext, path: str, content: Content, create_dirs: bool =
 
 
 @tool("fs.edit", paths=["path"], effect="named-paths")
-def edit(context: ToolContext, path: str, old: Content, new: Content) -> str:
-    """Replace the text `old` with `new`. `old` must occur exactly once in the file, whitespace included."""
+def edit(context: ToolContext, path: str, old: Content, new: Content, replace_all: bool = False) -> str:
+    """Replace `old`, which must match exactly and once, with `new`."""
     context.require_readable(path)
     file = TextFile.open(context.root, path, context.redactor)
     view = file.view
@@ -44,34 +47,37 @@ def edit(context: ToolContext, path: str, old: Content, new: Content) -> str:
         old = context.redactor.text(old)
     if not view.endswith("\n") and old not in view and view.endswith(old.removesuffix("\n")) and old != "\n":
         old, new = old.removesuffix("\n"), new.removesuffix("\n")
-    start = _only_place(view, old, path)
-    end = start + len(old)
+    starts = _places(view, old, path, replace_all)
+    if any(_splits_marker(view, start) or _splits_marker(view, start + len(old)) for start in starts):
+        raise BadInput("`old` holds part of a redaction marker.", "Include all of the marker, or none of it.")
+    if len(starts) * len(new) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} would be over {MAX_FILE_BYTES:,} bytes, the limit for a file.")
+    start, end = starts[0], starts[-1] + len(old)
     # The edit is widened to whole lines.
     left, right = view.rfind("\n", 0, start) + 1, view.find("\n", end) + 1 or len(view)
     first = view.count("\n", 0, left)
     last = None if right == len(view) else view.count("\n", 0, right)
-    lines = view[left:start] + new + view[end:right]
-    if _splits_marker(view, start) or _splits_marker(view, end):
-        raise BadInput("`old` holds part of a redaction marker.", "Include all of the marker, or none of it.")
+    lines = view[left:start] + view[start:end].replace(old, new) + view[end:right]
     write_bytes(context.root, path, file.rewritten(lines, first, last))
-    return f"Edited {path} at line {first + 1}."
+    where = f"in {len(starts)} places, from line" if len(starts) > 1 else "at line"
+    return f"Edited {path} {where} {first + 1}."
 
 
-def _only_place(view: str, old: str, path: str) -> int:
+def _places(view: str, old: str, path: str, replace_all: bool) -> list[int]:
     start = view.find(old)
     if start < 0:
-        anchor = max(map(str.strip, old.split("\n")), key=len)
-        near = view.find(anchor) if anchor else -1
-        if near < 0:
-            raise BadInput(f"`old` does not occur in {path}.", "Read the file, and copy the text exactly.")
-        line, reach = view.count("\n", 0, near), old.count("\n")
-        actual = "\n".join(view.split("\n")[max(line - reach, 0) : line + reach + 1])
-        raise BadInput(f"`old` does not occur in {path}. Around line {line + 1} it reads:\n{actual}")
+        nearest = nearest_match(split_lines(view), split_lines(old))
+        raise BadInput(f"`old` does not occur in {path}. {nearest or 'Read the file, and copy the text exactly.'}")
+    if replace_all:
+        return [match.start() for match in re.finditer(re.escape(old), view)]
     again = view.find(old, start + 1)
     if again >= 0:
         one, other = (view.count("\n", 0, place) + 1 for place in (start, again))
-        raise BadInput(f"`old` occurs more than once in {path} (lines {one} and {other}).", "Add the lines around it.")
-    return start
+        raise BadInput(
+            f"`old` occurs more than once in {path} (lines {one} and {other}).",
+            "Add the lines around it, or set `replaceAll`.",
+        )
+    return [start]
 
 
 def _splits_marker(view: str, position: int) -> bool:

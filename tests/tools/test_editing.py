@@ -106,7 +106,7 @@ def test_an_edit_cannot_bring_a_secret_into_sight(bench):
 
 
 def test_a_failed_edit_says_how_to_correct_it(bench):
-    assert "Around line 2 it reads:\ntwo" in bench.fails("fs.edit", path="a.py", old="  two", new="2")
+    assert "nearest match is at line 2:\ntwo" in bench.fails("fs.edit", path="a.py", old="  two", new="2")
     assert "lines 1 and 2" in bench.fails("fs.edit", path="a.py", old="o", new="0")
     assert "Did you mean `content`" in bench.fails("fs.write", path="a.py", contents="")
 
@@ -135,3 +135,26 @@ def test_deleting_a_link_spares_its_target(bench):
     bench.call("fs.delete", path="alias", recursive=True)
     assert not (bench.root / "alias").is_symlink()
     assert bench.read("src/b.py") == b"two\n"
+
+
+def test_replace_all_changes_every_occurrence_and_no_other_byte(bench):
+    write(bench.root, {"m.py": f"old = 1\r\nkey = '{AWS_KEY}'\nprint(old, old)\r\nend\r\n"})
+    assert "`replaceAll`" in bench.fails("fs.edit", path="m.py", old="old", new="total")
+    assert "in 3 places" in bench.call("fs.edit", path="m.py", old="old", new="old_total", replaceAll=True)
+    assert bench.read("m.py").decode() == f"old_total = 1\r\nkey = '{AWS_KEY}'\nprint(old_total, old_total)\r\nend\r\n"
+    assert "marker" in bench.fails("fs.edit", path="m.py", old="key", new="name", replaceAll=True)
+    assert "limit" in bench.fails("fs.edit", path="m.py", old="total", new="x" * 4_000_000, replaceAll=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "shown"),
+    [
+        ("def area(w, h):\n\treturn w*h\n", "line 4:\ndef area(w, h):\n    return w * h"),
+        ("def area(w, hh):\n    return w * hh", "line 4:\ndef area(w, h):\n    return w * h"),
+        ("    return w - h", "line 5:\n    return w * h"),
+        ("import antigravity", "Read the file"),
+    ],
+)
+def test_a_missed_edit_shows_the_nearest_match(bench, old, shown):
+    write(bench.root, {"m.py": "def one():\n    pass\n\ndef area(w, h):\n    return w * h\n"})
+    assert shown in bench.fails("fs.edit", path="m.py", old=old, new="x")

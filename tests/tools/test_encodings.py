@@ -44,6 +44,6 @@ def test_a_file_may_be_written_anew_in_utf8(bench_of):
 def test_no_line_is_patched_into_utf16(bench_of):
     wide = "one\n".encode("utf-16-be")
     bench = bench_of({"f": wide})
-    assert "two encodings" in bench.fails("patch.apply", diff="--- a/f\n+++ b/f\n@@ -2,0 +3 @@\n+two\n")
+    assert "two encodings" in bench.fails("patch.apply", diff="--- a/f\n+++ b/f\n@@ -1,0 +2 @@\n+two\n")
     bench.call("patch.apply", diff=RENAME)
     assert bench.read("g") == wide

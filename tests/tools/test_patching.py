@@ -1,5 +1,9 @@
+import difflib
+import random
+
 import pytest
 
+from maf_ci.tools.hunks import patched, sections_of
 from tests.support import write
 from tests.tools.secrets import AWS_KEY
 
@@ -67,3 +71,68 @@ def test_a_rename_moves_the_real_bytes(bench):
 def test_a_patch_is_no_way_round_the_policy(bench, diff, refusal):
     assert refusal in bench.fails("patch.apply", diff=diff)
     assert bench.worktree.snapshot() == bench.worktree.start_tree
+
+
+TWICE = "a\nx\nb\n\nc\nx\nd\n"
+
+
+@pytest.mark.parametrize(
+    ("hunks", "result"),
+    [
+        ("@@\n c\n-x\n+y\n", "a\nx\nb\n\nc\ny\nd\n"),
+        (" c\n-x\n+y\n", "a\nx\nb\n\nc\ny\nd\n"),
+        ("@@ ... @@\n-b\n+y\n", "a\nx\ny\n\nc\nx\nd\n"),
+        ("@@ -90,1 +90,7 @@ def f():\n-x\n+y\n b  \n\nc\n-x\n```\n", "a\ny\nb\n\nc\nd\n"),
+        ("@@ -6 +6 @@\n-x\n+y\n", "a\nx\nb\n\nc\ny\nd\n"),
+        ("@@\n-c\n+C\n@@\n-x\n+y\n", "a\nx\nb\n\nC\ny\nd\n"),
+        ("@@\n-d\n+D\n@@\n-a\n+A\n", "A\nx\nb\n\nc\nx\nD\n"),
+        ("@@ -1,0 +2 @@\n+y\n", "a\ny\nx\nb\n\nc\nx\nd\n"),
+        ("@@\n-a\n+A\n-- \n2.39.5\n\n", "A\nx\nb\n\nc\nx\nd\n"),
+        ("@@\n-d\n+d\n\\ No newline at end of file\n", TWICE[:-1]),
+        ("@@\n-a\n+A\n--- a/f\n+++ b/f\n@@\n-A\n+B\n", "B\nx\nb\n\nc\nx\nd\n"),
+    ],
+)
+def test_a_diff_that_can_mean_one_thing_applies(bench, hunks, result):
+    write(bench.root, {"f": TWICE})
+    bench.call("patch.apply", diff=f"```diff\n--- a/f\n+++ b/f\n{hunks}")
+    assert bench.read("f").decode() == result
+
+
+@pytest.mark.parametrize(
+    ("hunks", "refusal"),
+    [
+        ("@@\n-x\n+y\n", "both line 2 and line 6"),
+        ("@@ -5 +5 @@\n-x\n+y\n", "both line 2 and line 6"),
+        ("@@\n+y\n", "where its lines go"),
+        ("@@\n-a\n+A\n@@\n-a\n+B\n", "same lines"),
+        ("@@\n c\n-z\n d\n", "nearest match is at line 5:\nc\nx\nd"),
+    ],
+)
+def test_a_diff_that_could_mean_two_things_or_none_is_refused(bench, hunks, refusal):
+    write(bench.root, {"f": TWICE})
+    assert refusal in bench.fails("patch.apply", diff=f"--- a/f\n+++ b/f\n{hunks}")
+    assert bench.read("f").decode() == TWICE
+
+
+def test_names_without_a_prefix_need_no_strip(bench):
+    bench.call("patch.apply", diff="--- src/b.py\n+++ src/b.py\n@@\n-two\n+2\n--- /dev/null\n+++ src/c.py\n@@\n+c\n")
+    assert (bench.read("src/b.py"), bench.read("src/c.py")) == (b"2\n", b"c\n")
+
+
+def test_an_empty_line_of_a_new_file_needs_no_sign(bench):
+    bench.call("patch.apply", diff="--- /dev/null\n+++ b/new.py\n@@ -0,0 +1,3 @@\n+one\n\n+two\n\n")
+    assert bench.read("new.py") == b"one\n\ntwo\n"
+
+
+def test_a_deletion_must_show_all_that_it_deletes(bench):
+    bench.fails("patch.apply", diff="--- a/a.py\n+++ /dev/null\n@@\n-one\n")
+    assert bench.read("a.py") == b"one\ntwo\nthree\n"
+
+
+def test_an_exact_diff_means_what_it_says_however_alike_the_lines():
+    chance = random.Random(1)
+    for _ in range(500):
+        old, new = (chance.choices(["x\n", "y\n", "\n", "-- z\n"], k=chance.randrange(15)) for _ in range(2))
+        diff = "".join(difflib.unified_diff(old, new, "a/f", "b/f", n=chance.randrange(4)))
+        for section in sections_of(diff):
+            assert patched("f", old, section.hunks) == new, diff

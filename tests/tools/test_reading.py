@@ -23,10 +23,22 @@ def test_a_long_file_is_read_in_pages_that_join_up(bench):
 
 
 def test_long_output_is_cut_and_says_so(bench):
-    write(bench.root, {"wide": "x " * MAX_OUTPUT_CHARS})
-    output = bench.call("fs.read", path="wide")
+    write(bench.root, {"wide": ("x " * 100 + "\n") * 1000})
+    output = bench.call("grep", pattern="x", maxResults=1000)
     assert len(output) < MAX_OUTPUT_CHARS + 100
     assert output.endswith("Ask for less.]")
+
+
+def test_a_huge_line_is_shortened_and_reading_goes_on(bench):
+    huge = "é " * 50_000 + "needle" + " y" * 50_000
+    write(bench.root, {"n.ipynb": f"first\n{huge}\nlast\n"})
+    shown = bench.call("fs.read", path="n.ipynb")
+    assert shown.startswith(f"first\n{huge[:2000]}[… 198,006 characters cut]\nlast\n[")
+    assert huge[:30_000] in bench.call("fs.read", path="n.ipynb", offset=1, limit=1)
+    assert "é needle y" in bench.call("grep", pattern="needle")
+    assert "would lose" in bench.fails("fs.write", path="n.ipynb", content=shown)
+    bench.call("fs.edit", path="n.ipynb", old="last", new="end")
+    assert bench.read("n.ipynb").decode() == f"first\n{huge}\nend\n"
 
 
 def test_no_part_of_a_file_shows_part_of_a_key(bench_of):
@@ -70,3 +82,13 @@ def test_the_engine_is_handed_its_calls(bench):
     assert bench.call("lcm.expand", summaryId="s1") == "expanded s1"
     assert bench.call("lcm.expand", query="words") == "expanded words"
     assert bench.call("generate.run", name="lock") == "generated lock"
+
+
+def test_one_call_reads_several_places_and_each_is_judged(bench):
+    write(bench.root, {".env": "KEY=1\n"})
+    text = bench.call("fs.read", path="a.py", offset=2, also=["./a.py:1-2", "gone.py"])
+    assert text.startswith("==> a.py, from line 3 <==\nthree\n==> a.py, from line 1 <==\none\ntwo\n[Lines 1-2 of 3.")
+    assert "gone.py does not exist" in text
+    assert bench.fails("fs.read", path="a.py", also=[".env:1"]).startswith("Deny")
+    assert bench.fails("fs.read", path="a.py", also=["../outside"]).startswith("Refused")
+    assert "names no lines" in bench.fails("fs.read", path="a.py", also=["a.py:3-1"])

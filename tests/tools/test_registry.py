@@ -19,7 +19,7 @@ def count(where: ToolContext, files: list[Path], at_least: int = 0) -> str:
 def test_the_ids_that_config_knows_are_those_of_the_tools():
     tools = all_tools()
     assert sorted(tools) == sorted(BUILTIN_TOOLS)
-    assert {id for id in tools if tools[id].level == "read"} == set(READ_TOOLS)
+    assert {id for id in tools if tools[id].level == "read"} == {*READ_TOOLS, "task.finish"}
 
 
 def test_the_catalogue_shows_each_field():
