@@ -1,5 +1,6 @@
 """What git holds at a path."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 FILE_MODE = "100644"
@@ -33,3 +34,13 @@ class Found(NamedTuple):
     """`blob`, `tree` or `missing`. Any other word means a link that leads nowhere, or out of the commit."""
     id: str = ""
     content: bytes = b""
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Those that hold any of these relative paths, at any depth. The top one is the empty string."""
+    folders: set[str] = set()
+    parents = {path.rpartition("/")[0] for path in paths}
+    while parents:
+        folders |= parents
+        parents = {path.rpartition("/")[0] for path in parents} - folders
+    return folders

@@ -14,6 +14,7 @@ from maf_ci.workspace.worktree import Worktree
 
 _DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
 _TMP = Path("/tmp")
+_SHARED_MEMORY = Path("/dev/shm")
 
 
 class Exposure:
@@ -26,7 +27,14 @@ class Exposure:
         scratch: Sequence[Path],
         hidden: Sequence[Path],
         user: tuple[int, int] | None,
+        *,
+        for_model: bool = False,
+        wiped: Sequence[Path] = (),
     ) -> None:
+        """A model's command sees none of the checkout's files or history, and writes only where a scrub reaches.
+
+        `wiped` names the host's folders that a scrub reaches.
+        """
         self._checkout = checkout = tree.repo.root
         self._files = tree.files()
         self._hidden = tuple(hidden)
@@ -42,6 +50,10 @@ class Exposure:
         missing = [path for path in writable if not path.exists()]
         if missing:
             raise ConfigError(f"sandbox.writable names {missing[0]}, which does not exist.", "Create it first.")
+        if for_model:
+            readable = [path for path in (*readable, *writable) if not _is_in_any(path, checkout, git.common, git.own)]
+            writable = []
+            view.shares_memory = _SHARED_MEMORY in wiped
 
         # The folders above the checkout hold its neighbours.
         above = [folder for folder in checkout.parents if view.access(folder) == "hidden"]
@@ -59,11 +71,14 @@ class Exposure:
         )
         view.set("read", readable)
         view.set("write", [tree.root, *scratch, *writable])
-        view.reveal(_object_stores(git.objects))
+        if for_model:
+            view.set("hidden", _object_stores(git.objects))
+        else:
+            view.reveal(_object_stores(git.objects))
         self.share(checkout / name for name in _DEPENDENCY_FOLDERS if (checkout / name).exists())
         # A container's unused /tmp holds nothing to protect, and some suites name it outright.
         if user and not tree.directory.is_relative_to(_TMP) and _holds_only_files_of(user[0], _TMP):
-            view.set("write", [_TMP])
+            view.set("write", [_TMP] if _TMP in wiped or not for_model else [])
 
     def share(self, paths: Iterable[Path]) -> None:
         self._view.reveal(filter(self._is_the_hosts, paths))
@@ -113,6 +128,10 @@ class Exposure:
     def _tracked(self) -> tuple[set[str], set[str]]:
         parents = {file.rpartition("/")[0] for file in self._files}
         return set(self._files), {str(above) for parent in parents for above in Path(parent, "_").parents}
+
+
+def _is_in_any(path: Path, *folders: Path) -> bool:
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
 
 
 def _neighbours_in_view(checkout: Path, view: View) -> list[Path]:

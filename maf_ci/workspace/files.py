@@ -76,6 +76,22 @@ class WorkingFiles:
             yield
             self._worktree.exclude_untracked()
 
+    def move_head(self, commit: str) -> None:
+        """`commit` holds the current tree."""
+        with self.reading():
+            self._worktree.move_head(commit)
+
+    def announce_start(self) -> None:
+        """Call it once the head and the submodules have moved, and before any command runs."""
+        with self.reading():
+            for listener in self._worktree.start_listeners:
+                listener()
+
+    def follow_submodules(self) -> bool:
+        """Whether the current tree moves a submodule. A scrub that uninstalls then checks it out."""
+        with self.reading():
+            return self._worktree.follow_submodules()
+
     def scrub(self, *, uninstall: bool = False) -> bool:
         """Leaves only the current tree and what `setup` left, in every place that commands can write.
 

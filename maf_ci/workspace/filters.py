@@ -3,6 +3,7 @@
 What is read here is for scanners and models. Its owner may keep it encrypted, so it is never published.
 """
 
+import posixpath
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,9 +11,10 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import Self
 
-from maf_ci.core.git_entries import FILE_MODE, Entry
+from maf_ci.core.git_entries import FILE_MODE, Entry, folders_of
 from maf_ci.workspace.git.index import Index
 from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.trees import entries_at
 
 CHECKOUT = ""
 """Stands for a tree, and means the attributes of the user's own files."""
@@ -78,7 +80,11 @@ class Filters:
         index = self._repo.index.at(folder.with_suffix(".index")).tolerating_missing_downloads()
         if tree == CHECKOUT:
             return index
-        index.read_tree(tree)
+        # Only the files that give attributes to these paths are needed, and a large tree is slow to read whole.
+        rules = [posixpath.join(holder, ".gitattributes") for holder in folders_of(self._paths)]
+        found = entries_at(self._repo, tree, rules)
+        if found:
+            index.put(found)
         return index.for_folder(folder)
 
 

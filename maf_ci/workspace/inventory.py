@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+from maf_ci.core.git_entries import folders_of
 from maf_ci.workspace.rundir import remove_tree
 
 
@@ -22,10 +23,8 @@ class Inventory:
         """The recorded files that `remove_others` found changed or missing, and could not put right."""
         found = dict(self._walk(tops, lambda _: True))
         self._files = {path: status for path, status in found.items() if not stat.S_ISDIR(status.st_mode)}
-        self._folders = found.keys() - self._files.keys()
         # A folder counts as untracked once its last tracked file is deleted.
-        for parent in {os.path.dirname(path) for path in found}:
-            self._folders.update(map(str, Path(parent, "_").parents))
+        self._folders = (found.keys() - self._files.keys()) | folders_of(found)
         self._backups: dict[str, Path] = {}
         for file in volatile:
             path = os.path.relpath(file, root)

@@ -55,7 +55,7 @@ class Landlock:
     def confine(self, job: Job, view: View, network: Network) -> Job:
         view = view.copy()
         view.set("read", [Path("/proc")])
-        view.set("write", (Path("/dev", name) for name in _DEVICES))
+        view.set("write", (Path("/dev", name) for name in _DEVICES if name != "shm" or view.shares_memory))
         rights = {"read": _EXECUTE | _READ_FILE, "write": self._handled & ~_MAKE_DEVICES}
         boundaries = view.boundaries()
         holes = [path for path, access in boundaries if access == "hidden"]

@@ -32,6 +32,11 @@ _STATE = re.compile("|".join(map(translate, RUNTIME_STATE)))
 _NAME = re.compile("|".join([*map(translate, _TOOL_CACHES), r"(?i:\.git)\Z"]))
 
 
+def is_tool_cache(name: str) -> bool:
+    """A `.git` counts as one."""
+    return bool(_NAME.match(name))
+
+
 class LeftOut:
     """Tool caches, maf's own records, and the paths that were added."""
 
@@ -45,7 +50,7 @@ class LeftOut:
     def __contains__(self, path: str) -> bool:
         parts = path.rstrip("/").split("/")
         return (
-            any(_NAME.match(part) for part in parts)
+            any(map(is_tool_cache, parts))
             or bool(_STATE.match("/".join(parts[:2])))
             or any("/".join(parts[:depth]) in self._paths for depth in range(1, len(parts) + 1))
         )

@@ -93,15 +93,16 @@ def run_guarded(
     timeout: float,
     stdin: bytes = b"",
     cancelled: Callable[[], bool] = lambda: False,
+    hear: Callable[[bytes], None] | None = None,
 ) -> Completed:
     """Runs a job that reaches loopback, and other hosts only through `passage`."""
     env = {name: value for name, value in job.env.items() if name.lower() not in PROXY_VARIABLES}
     job = mechanism.confine(replace(job, env={**env, **passage.variables}), view, "guarded")
     if sys.platform == "linux":
         guard = Guard(passage.allowlist, passage.relays, user=mechanism.user, own_namespace=mechanism.own_namespace)
-        done = run_job(replace(job, seccomp=seccomp.program()), timeout, stdin, cancelled, guard.watching)
+        done = run_job(replace(job, seccomp=seccomp.program()), timeout, stdin, cancelled, guard.watching, hear)
     else:
-        done = run_job(job, timeout, stdin, cancelled)
+        done = run_job(job, timeout, stdin, cancelled, hear=hear)
     return replace(done, blocked=passage.allowlist.blocked)
 
 

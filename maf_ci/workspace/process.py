@@ -62,12 +62,15 @@ class Job:
 class _Output:
     """The start and the end of what a command printed."""
 
-    def __init__(self) -> None:
+    def __init__(self, hear: Callable[[bytes], None] | None) -> None:
+        self._hear = hear
         self._head = bytearray()
         self._tail = bytearray()
         self._dropped = 0
 
     def add(self, data: bytes) -> None:
+        if self._hear:
+            self._hear(data)
         half = MAX_OUTPUT_BYTES // 2
         room = half - len(self._head)
         self._head += data[:room]
@@ -92,10 +95,14 @@ def run_job(
     stdin: bytes = b"",
     cancelled: Callable[[], bool] = lambda: False,
     watch: Callable[[int], AbstractContextManager[None]] | None = None,
+    hear: Callable[[bytes], None] | None = None,
 ) -> Completed:
-    """`watch` is given the descriptor of the job's seccomp filter, and serves it while the command runs."""
+    """`watch` is given the descriptor of the job's seccomp filter, and serves it while the command runs.
+
+    `hear` is given the output as it comes.
+    """
     started = time.monotonic()
-    output = _Output()
+    output = _Output(hear)
     channel, theirs = socket.socketpair()
     refusal = b""
     with channel, tempfile.TemporaryFile() as given, contextlib.ExitStack() as watchers:

@@ -44,7 +44,7 @@ class Repo:
                 f"{directory} is not inside a git work tree.", "Run `git init` there, or pass --dir."
             ) from error
 
-    @property
+    @cached_property
     def git(self) -> Git:
         return Git(self.root, self.direct)
 
@@ -126,6 +126,6 @@ class Repo:
         """Git allows no branch `maf/...` beside one that is called `maf`."""
         return f"maf-{run_id}" if self.refs.has_branch_in_any_case("maf") else f"maf/{run_id}"
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
-        """Writes a commit by the bot, and moves no ref."""
-        return self.objects.write_commit(tree, [parent], message)
+    def commit(self, tree: str, parent: str, message: str, merged: str = "") -> str:
+        """Writes a commit by the bot, and moves no ref. `merged` is a second parent."""
+        return self.objects.write_commit(tree, [parent, merged] if merged else [parent], message)

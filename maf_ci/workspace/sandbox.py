@@ -1,4 +1,4 @@
-"""Where the repository's code runs: setup, checks, autofixers and `test.run`."""
+"""Where the repository's code runs: setup, checks, autofixers, and a model's tests and commands."""
 
 import os
 import pwd
@@ -20,6 +20,7 @@ from maf_ci.workspace.mechanisms import choose, run_guarded
 from maf_ci.workspace.network.access import open_passage
 from maf_ci.workspace.network.indexes import local_indexes
 from maf_ci.workspace.process import Completed, Job, run_job
+from maf_ci.workspace.pulse import Pulse
 from maf_ci.workspace.shell_line import programs_in
 from maf_ci.workspace.worktree import Worktree
 
@@ -50,21 +51,29 @@ class Sandbox:
         self._allowed = [HostRule.parse(entry) for entry in settings.allow_hosts]
         self._cancelled = threading.Event()
         self._lock = threading.Lock()
+        self.pulse = Pulse()
         self.home = worktree.home
         self.tmp = worktree.scratch / "tmp"
         self.tmp.mkdir(exist_ok=True)
         host = toolchains.host_environment()
         self._env = {**host, **self._own_variables(), **env}
-        self._exposure = Exposure(worktree, settings, (self.home, self.tmp), hidden, self._mechanism.user)
-        self._exposure.share([*toolchains.host_folders(host), *local_indexes(host)])
         user = self._mechanism.user
+        wiped: list[Path] = []
         if user:
             for folder in (worktree.directory, worktree.scratch, worktree.root.parent):
                 os.chown(folder, -1, user[1])
                 folder.chmod(0o750)
             if pwd.getpwuid(user[0]).pw_name == OWN_USER:
-                for shared in filter(Path.is_dir, _SHARED_IN_A_CONTAINER):
+                wiped = list(filter(Path.is_dir, _SHARED_IN_A_CONTAINER))
+                for shared in wiped:
                     worktree.also_scrub(shared, partial(owned_by, user[0], shared))
+        self._expose = partial(Exposure, worktree, settings, (self.home, self.tmp), hidden, user, wiped=wiped)
+        self._exposure = self._expose()
+        self._shared: list[Path] = []
+        self._hidden: list[Path] = []
+        self._programs: set[Path] = set()
+        """Those that the repository's own commands have named by their full paths."""
+        self.share([*toolchains.host_folders(host), *local_indexes(host)])
 
     @classmethod
     def create(
@@ -90,12 +99,13 @@ class Sandbox:
         network: bool = False,
         stdin: bytes = b"",
         readable: Sequence[Path] = (),
+        for_model: bool = False,
     ) -> Completed:
         """Runs a shell line or an argument list.
 
         `registries` lets an installer reach the package registries. `network` opens the whole network, and is only
         for a program that runs none of the repository's code. As in a shell, a program that is not found has
-        exit code 127.
+        exit code 127. `for_model` is for a command that a model wrote, which sees less.
         """
         folder = Path(os.path.realpath(self._worktree.root / cwd))
         if not folder.is_dir() or not folder.is_relative_to(self._worktree.root):
@@ -106,19 +116,24 @@ class Sandbox:
             argv, programs = ["/bin/sh", "-c", 'exec "$@"', "sh", *command], list(programs_in(shlex.quote(command[0])))
         variables = {**self._env, "PWD": str(folder), **env}
         with self._lock:
-            view = self._exposure.view_for(variables["PATH"], programs, readable)
+            if for_model:
+                view = self._model_exposure().view_for(variables["PATH"], sorted(self._programs), readable)
+            else:
+                self._programs.update(programs)
+                view = self._exposure.view_for(variables["PATH"], programs, readable)
             user = self._mechanism.user
             if user:
                 for writable in (self._worktree.root, self.home, self.tmp):
                     hand_over(writable, user)
         job = Job(argv, str(folder), variables, self._settings.max_processes)
+        cancelled, hear = self._cancelled.is_set, self.pulse.hear
         if network or self.isolation.network == "allow":
-            done = run_job(self._mechanism.confine(job, view, "open"), timeout, stdin, self._cancelled.is_set)
+            done = run_job(self._mechanism.confine(job, view, "open"), timeout, stdin, cancelled, hear=hear)
         elif self.isolation.network == "deny" and not registries:
-            done = run_job(self._mechanism.confine(job, view, "own"), timeout, stdin, self._cancelled.is_set)
+            done = run_job(self._mechanism.confine(job, view, "own"), timeout, stdin, cancelled, hear=hear)
         else:
             with open_passage(self._allowed, variables, installer=registries) as passage:
-                done = run_guarded(self._mechanism, job, view, passage, timeout, stdin, self._cancelled.is_set)
+                done = run_guarded(self._mechanism, job, view, passage, timeout, stdin, cancelled, hear=hear)
         if done.exit_code == 1 and re.fullmatch(r"bwrap: .*\n", done.output):
             # This must not look like a failing check, which a model would be asked to repair.
             raise MafError(f"The sandbox could not start: {done.output.strip()}.", "Run `maf doctor`.")
@@ -127,12 +142,16 @@ class Sandbox:
     def share(self, paths: Iterable[Path]) -> None:
         """Lets every later command read these paths."""
         with self._lock:
-            self._exposure.share(paths)
+            listed = list(paths)
+            self._shared += listed
+            self._exposure.share(listed)
 
     def hide(self, paths: Iterable[Path]) -> None:
         """Keeps every later command from reading these paths."""
         with self._lock:
-            self._exposure.hide(paths)
+            listed = list(paths)
+            self._hidden += listed
+            self._exposure.hide(listed)
 
     def allow_services(self, services: Mapping[str, HostRule]) -> None:
         """Lets every later command reach these. They are recorded by their variables, whose values may be secret."""
@@ -156,6 +175,13 @@ class Sandbox:
     def cancel(self) -> None:
         """Ends every running and later command as timed out, on whichever thread it runs."""
         self._cancelled.set()
+
+    def _model_exposure(self) -> Exposure:
+        """Made on demand, since most runs have no use for it."""
+        exposure = self._expose(for_model=True)
+        exposure.share(self._shared)
+        exposure.hide(self._hidden)
+        return exposure
 
     def _own_variables(self) -> dict[str, str]:
         user = self._mechanism.user

@@ -1,9 +1,10 @@
 """The clean slate: nothing that a command left, in any place that commands can write, outlasts a scrub."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from maf_ci.core.git_entries import folders_of
 from maf_ci.workspace.inventory import Inventory, names_in
 from maf_ci.workspace.rundir import remove_tree
 
@@ -51,20 +52,16 @@ class Slate:
         }
 
 
-def outside_of(root: Path, files: Collection[str]) -> Iterator[str]:
+def outside_of(root: Path, files: set[str]) -> Iterator[str]:
     """All that lies in `root` beside these files. A folder stands for what it holds.
 
     Git would not do: it lists no pipe, no socket, nothing in a submodule and nothing called `.git`.
     """
-    parents = {os.path.dirname(file) for file in files}
-    folders = {str(folder) for parent in parents for folder in Path(parent, "_").parents}
+    folders = folders_of(files)
     pending = [""]
     while pending:
         prefix = pending.pop()
-        for name in names_in(f"{root}/{prefix}"):
-            path = prefix + name
-            if path in files:
-                continue
+        for path in {prefix + name for name in names_in(f"{root}/{prefix}")} - files:
             if path in folders and not os.path.islink(root / path) and os.path.isdir(root / path):
                 pending.append(f"{path}/")
             else:

@@ -51,7 +51,7 @@ def read_start(repo: Repo, find_private: FindPrivate) -> Start:
         index.take([path for path in (*edits, *added) if path not in local], edits)
         index.put_back(list(local))
         tree = index.write_tree()
-        local |= dict.fromkeys(_work_in_submodules(repo, index.entries()), _IN_SUBMODULE)
+        local |= dict.fromkeys(_work_in_submodules(repo, index.submodules()), _IN_SUBMODULE)
     unused = [path for path in untracked if path.endswith("/")]
     return Start(commit_uncommitted(repo, head, tree), local, unused)
 
@@ -96,8 +96,8 @@ class _IndexCopy:
         if not file.exists():
             self._index.read_tree(head)
 
-    def entries(self) -> dict[str, Entry]:
-        return self._index.entries()
+    def submodules(self) -> dict[str, Entry]:
+        return self._index.submodules()
 
     def unstage_all(self) -> None:
         self._index.reset(self._head)
@@ -116,7 +116,8 @@ class _IndexCopy:
         for path, status in edits.items():
             if status == "U":
                 raise ConfigError(
-                    f"{path} has an unresolved merge conflict.", "Resolve it and `git add` it, or abort the merge."
+                    f"{path} has an unresolved merge conflict.",
+                    "Resolve it and `git add` it, or abort the merge and run `maf fix --base REF`.",
                 )
         return edits
 
@@ -162,7 +163,7 @@ def _work_since(submodule: Repo, pinned: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="maf-index-") as folder:
         index = _IndexCopy(submodule, pinned, Path(folder, "index"))
         index.unstage_all()
-        entries = index.entries()
+        inner = index.submodules()
         yield from (path for path in index.untracked() if not path.endswith("/"))
-        yield from (path for path in (*index.edits(), *index.hidden_edits()) if not entries[path].is_submodule)
-        yield from _work_in_submodules(submodule, entries)
+        yield from (path for path in (*index.edits(), *index.hidden_edits()) if path not in inner)
+        yield from _work_in_submodules(submodule, inner)

@@ -12,7 +12,7 @@ _PLAIN_PATH = re.compile(r"[ -~]{1,500}")
 
 def read_texts(repo: Repo, tree: str, paths: Collection[str]) -> dict[str, str]:
     """Those of `paths` that are regular files there. Bytes that are not UTF-8 survive a round trip."""
-    blobs = {path: entry.id for path, entry in _entries(repo, tree, paths).items() if entry.is_file}
+    blobs = {path: entry.id for path, entry in entries_at(repo, tree, paths).items() if entry.is_file}
     contents = repo.objects.read_all(list(blobs.values()))
     return {path: content.decode(errors="surrogateescape") for path, content in zip(blobs, contents, strict=True)}
 
@@ -20,7 +20,7 @@ def read_texts(repo: Repo, tree: str, paths: Collection[str]) -> dict[str, str]:
 def with_texts(repo: Repo, tree: str, texts: Mapping[str, str]) -> str:
     """The tree with new contents for some of its regular files."""
     entries = {}
-    for path, entry in _entries(repo, tree, texts).items():
+    for path, entry in entries_at(repo, tree, texts).items():
         if entry.is_file:
             entries[path] = Entry(entry.mode, repo.objects.write_blob(texts[path].encode(errors="surrogateescape")))
     return edited(repo, tree, (), entries)
@@ -29,13 +29,13 @@ def with_texts(repo: Repo, tree: str, texts: Mapping[str, str]) -> str:
 def with_same_text(repo: Repo, tree: str, paths: Collection[str], text: str) -> str:
     """The tree with one text in each of these regular files."""
     blob = repo.objects.write_blob(text.encode())
-    files = {path: Entry(entry.mode, blob) for path, entry in _entries(repo, tree, paths).items() if entry.is_file}
+    files = {path: Entry(entry.mode, blob) for path, entry in entries_at(repo, tree, paths).items() if entry.is_file}
     return edited(repo, tree, (), files)
 
 
 def with_files_of(repo: Repo, tree: str, other: str, paths: Collection[str]) -> str:
     """The tree with these paths as `other` has them, or lacks them."""
-    return edited(repo, tree, paths, _entries(repo, other, paths))
+    return edited(repo, tree, paths, entries_at(repo, other, paths))
 
 
 def edited(repo: Repo, tree: str, removed: Collection[str], added: Mapping[str, Entry]) -> str:
@@ -45,15 +45,12 @@ def edited(repo: Repo, tree: str, removed: Collection[str], added: Mapping[str, 
         return index.write_tree()
 
 
-def _entries(repo: Repo, tree: str, paths: Collection[str]) -> dict[str, Entry]:
-    wanted = set(paths)
+def entries_at(repo: Repo, tree: str, paths: Collection[str]) -> dict[str, Entry]:
+    """What the tree holds at exactly these paths. One may come from a test's name, and be no path at all."""
+    wanted = {path for path in paths if {"", ".", ".."}.isdisjoint(path.split("/"))}
     if not wanted:
         return {}
-    # Listing a large tree is slow. But a path may come from a test's name, which git could refuse as an argument.
-    are_arguments = len(wanted) <= _MAX_ARGUMENTS and all(map(_is_plain, wanted))
+    # Listing a large tree is slow, but git could refuse an odd name as an argument.
+    are_arguments = len(wanted) <= _MAX_ARGUMENTS and all(map(_PLAIN_PATH.fullmatch, wanted))
     entries = repo.objects.entries(tree, sorted(wanted) if are_arguments else ())
     return {path: entry for path, entry in entries.items() if path in wanted}
-
-
-def _is_plain(path: str) -> bool:
-    return bool(_PLAIN_PATH.fullmatch(path)) and not {"", ".", ".."} & set(path.split("/"))

@@ -21,6 +21,8 @@ class View:
     """The symbolic links on the way to what can be seen, each with its text."""
     blank: Path = Path(os.devnull)
     """What covers a hidden file, where the mechanism covers files."""
+    shares_memory: bool = True
+    """Whether the host's `/dev/shm` may be written, where the mechanism can give a command none of its own."""
 
     def set(self, access: Access, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -56,7 +58,7 @@ class View:
         return [(link, text) for link, text in sorted(self.links.items()) if self.access(link) == "hidden"]
 
     def copy(self) -> "View":
-        return View(dict(self.rules), dict(self.links), self.blank)
+        return View(dict(self.rules), dict(self.links), self.blank, self.shares_memory)
 
 
 def _links_on_the_way(path: Path) -> Iterator[tuple[Path, Path]]:

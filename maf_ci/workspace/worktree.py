@@ -9,7 +9,8 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from maf_ci.workspace.checkout import hide_state, personal_ignores
 from maf_ci.workspace.conversion import VERBATIM, Conversion
 from maf_ci.workspace.git.command import Git
 from maf_ci.workspace.git.index import Index
-from maf_ci.workspace.git.layout import make_git_dir
+from maf_ci.workspace.git.layout import detach_head, make_git_dir
 from maf_ci.workspace.git.session import GitSession
 from maf_ci.workspace.inventory import names_in
 from maf_ci.workspace.leftout import LeftOut
@@ -54,7 +55,10 @@ class Worktree:
         self.tmp = self.scratch / "tmp"
         self.git_paths = repo.paths()
         self.start_tree = repo.resolve(commit, "tree")
+        self.start_listeners: list[Callable[[], None]] = []
+        """Told when the copy holds files that no command has met yet: another commit's, or a submodule's."""
         self._commit = repo.resolve(commit)
+        self._head = self._commit
         self._run_directory = directory
         self._checkpoints = f"{CHECKPOINTS}/{run_id}"
         self._git_dir = self.directory / "git"
@@ -80,11 +84,7 @@ class Worktree:
         self._slate.remember()
         self._personal_ignores = personal_ignores(repo, self.git_paths)
         self._write_ignores()
-        for name in ("index", "start-index"):
-            shutil.copy2(self._index_file, self._git_dir / name)
-        attributes = any(path.endswith(".gitattributes") for path in self._files)
-        attributes = attributes or (self.git_paths.common / "info/attributes").exists()
-        self._conversion = Conversion(repo, self._git_dir / "start-index", attributes)
+        self._take_as_start()
 
     @classmethod
     def create(cls, repo: Repo, commit: str, run_id: str, local: Iterable[str] = ()) -> "Worktree":
@@ -114,11 +114,23 @@ class Worktree:
     def savepoint(self) -> "Savepoint":
         return Savepoint(self)
 
+    @contextlib.contextmanager
+    def trial(self, *, keep_installed: bool) -> Iterator[None]:
+        """For commands that `setup` only tries: they leave no trace. With `keep_installed`, its work so far stays."""
+        if keep_installed:
+            self.exclude_untracked()
+        before = self.savepoint()
+        yield
+        before.roll_back()
+        if not self.scrub() and not keep_installed:
+            self.uninstall()
+
     def snapshot(self, paths: Sequence[str] | None = None) -> str:
         """The tree of the files as they are now. `paths` promises that only these changed."""
         with self._lock:
             if paths is None or any(self._is_folder(path) for path in paths):
-                touched = [*self._modified(), *(path for path in self._untracked() if not path.endswith("/"))]
+                modified, untracked = self._scan()
+                touched = [*modified, *(path for path in untracked if not path.endswith("/"))]
             else:
                 touched = sorted(set(paths) - self.ignored(paths))
             self._local.place()
@@ -132,15 +144,17 @@ class Worktree:
         with self._lock:
             # What commands left is deleted unread.
             before = self._tree
-            current = self._record(self._modified())
+            modified, strays = self._scan()
+            current = self._record(modified)
             if current != tree:
                 self._switch(current, self.repo.resolve(tree, "tree"))
-            while strays := self._untracked():
+            if modified or current != tree:
+                strays = self._untracked()
+            while strays:
                 for path in strays:
                     self._delete(path)
                 # Deleting a .gitignore uncovers what it hid.
-                if not any(path.endswith(".gitignore") for path in strays):
-                    break
+                strays = self._untracked() if any(path.endswith(".gitignore") for path in strays) else []
             self._local.place()
             return tuple(change.path for change in self.repo.changes(before, current)) if current != before else ()
 
@@ -163,8 +177,7 @@ class Worktree:
         Returns False if a command altered what setup had left: call `uninstall`, and run setup again.
         """
         with self._lock:
-            remove_tree(self.root / ".git")
-            add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._git_dir / "start-index")
+            self._renew_git()
             intact = self._slate.wipe()
             self._local.place()
             return intact
@@ -178,6 +191,26 @@ class Worktree:
             check_out_submodules(self.repo, pins, self.root, self._index_file)
             self._local.place()
             self._slate.remember()
+
+    def move_head(self, commit: str) -> None:
+        """The files are those of `commit`. From now on, commands and tools that ask git see no change in them."""
+        with self._lock:
+            self._head = commit
+            detach_head(self._git_dir, commit)
+            self._take_as_start()
+            self._renew_git()
+
+    def follow_submodules(self) -> bool:
+        """Takes on the submodules of the last snapshot. If they have moved, `uninstall` must check them out."""
+        with self._lock:
+            entries = self._index.entries()
+            if pins_among(entries) == self._submodules:
+                return False
+            self._submodules = pins_among(entries)
+            self._files = entries.keys() - self._submodules.keys()
+            self._left_out.add(self._submodules)
+            self._write_ignores()
+            return True
 
     def keep(self, tree: str) -> None:
         """Protects a tree from git's garbage collection, so that a killed run can resume from it."""
@@ -201,6 +234,10 @@ class Worktree:
     def local_files(self) -> list[str]:
         """The user's files that lie in the tree, and in no snapshot."""
         return sorted(self._local.paths)
+
+    def ignore_rules(self) -> bytes:
+        """What is left out beside the repository's own rules, in gitignore syntax."""
+        return (self._git_dir / "info/exclude").read_bytes()
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
         """Those of `paths` that a snapshot would leave out."""
@@ -229,9 +266,26 @@ class Worktree:
         add_disposable_git(self.repo, self.git_paths, self._commit, self.root, self._index_file)
         return entries
 
+    def _take_as_start(self) -> None:
+        for name in ("index", "start-index"):
+            shutil.copy2(self._index_file, self._git_dir / name)
+        attributes = any(path.endswith(".gitattributes") for path in self._files)
+        attributes = attributes or (self.git_paths.common / "info/attributes").exists()
+        self._conversion = Conversion(self.repo, self._git_dir / "start-index", attributes)
+
+    def _renew_git(self) -> None:
+        remove_tree(self.root / ".git")
+        add_disposable_git(self.repo, self.git_paths, self._head, self.root, self._git_dir / "start-index")
+
     def _write_ignores(self) -> None:
         own = os.fsencode("".join(f"{pattern}\n" for pattern in self._left_out.patterns()))
         (self._git_dir / "info/exclude").write_bytes(self._personal_ignores + own)
+
+    def _scan(self) -> tuple[list[str], list[str]]:
+        """The modified files and the untracked ones. Each list takes a walk of the whole tree, so both run at once."""
+        with ThreadPoolExecutor(1) as pool:
+            untracked = pool.submit(self._untracked)
+            return self._modified(), untracked.result()
 
     def _modified(self) -> list[str]:
         began = time.time() - _CLOCK_SLACK_SECONDS

@@ -5,6 +5,7 @@ Only GitPython's command layer is used: its object reader fails on SHA-256 repos
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -37,6 +38,9 @@ _HARDENING = (
 _USER_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 # Git waits for ever on a named pipe called .gitignore, which a check can leave behind.
 _GIT_SECONDS = 900
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MAX_ANSWERS = 256
+_MAX_ANSWER_BYTES = 1 << 16
 _IMPORTING = threading.Lock()
 
 
@@ -49,6 +53,7 @@ class Git:
     """Start git without GitPython, whose import `maf scan` and `maf verify` have no time for."""
     user_settings: bool = False
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    _answers: dict[tuple[str, ...], bytes] = field(default_factory=dict, repr=False, compare=False)
 
     def as_user(self) -> "Git":
         """Git with the user's global settings, which say what is ignored and how files are converted."""
@@ -68,7 +73,8 @@ class Git:
             GIT_EXEC_PATH=os.devnull,
         )
 
-    def __call__(self, *args: str, stdin: bytes = b"") -> bytes:
+    def __call__(self, *args: str, stdin: bytes = b"", tolerating: int = 0) -> bytes:
+        """`tolerating` is an exit status that is no failure."""
         settings = [part for setting in _HARDENING for part in ("-c", setting)]
         # GitPython would run in the current folder if it could not enter the one that it was given.
         command = [_program(os.environ.get("PATH")), "-C", str(self.root), *settings, *args]
@@ -80,16 +86,27 @@ class Git:
                 raise GitError(f"git {args[0]} did not finish in {_GIT_SECONDS} seconds.") from error
             finally:
                 process.kill()
-        if process.returncode:
+        if process.returncode not in (0, tolerating):
             raise GitError(f"git {args[0]} failed: {complaint.decode(errors='replace').strip()}")
         return output
+
+    def about(self, revisions: Sequence[str], *args: str) -> bytes:
+        """Runs a command that only reads these revisions. What an id names never changes, so git is asked once."""
+        if not all(map(_OBJECT_ID.fullmatch, revisions)):
+            return self(*args)
+        answer = self._answers.get(args)
+        if answer is None:
+            answer = self(*args)
+            if len(answer) <= _MAX_ANSWER_BYTES and len(self._answers) < _MAX_ANSWERS:
+                self._answers[args] = answer
+        return answer
 
     def text(self, *args: str, stdin: bytes = b"") -> str:
         return os.fsdecode(self(*args, stdin=stdin)).rstrip("\n")
 
     def records(self, *args: str, stdin: bytes = b"") -> list[str]:
         """The output of a command that has `-z` among its arguments."""
-        return os.fsdecode(self(*args, stdin=stdin)).split("\0")[:-1]
+        return split_records(self(*args, stdin=stdin))
 
     def version(self) -> str:
         return self.text("version").split()[2]
@@ -101,6 +118,10 @@ class Git:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _USER_VARIABLES}
         own = {k: v for k, v in own.items() if k not in _USER_VARIABLES}
         return {**inherited, **own, **self.variables}
+
+
+def split_records(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
 
 
 def join_records(records: Iterable[str]) -> bytes:

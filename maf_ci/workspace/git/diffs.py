@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from maf_ci.core.git_entries import Entry
-from maf_ci.workspace.git.command import Git
+from maf_ci.workspace.git.command import Git, split_records
 
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color")
 RAW_DIFF = ("--raw", "-z", "--no-abbrev")
@@ -49,7 +49,8 @@ class Diffs:
         self._git = git
 
     def changes(self, old: str, new: str) -> list[Change]:
-        fields = self._git.records("diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new)
+        query = ("diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new)
+        fields = split_records(self._git.about([old, new], *query))
         return [Change(path, status) for status, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def entries(self, old: str, new: str, *, renames: bool = False) -> list[EntryChange]:
@@ -62,11 +63,12 @@ class Diffs:
         return [row.split("\t", 2)[2] for row in rows if row.startswith("-")]
 
     def patch(self, old: str, new: str) -> bytes:
-        raw = self._git("diff-tree", "-p", "--binary", "--full-index", *PLAIN_DIFF, old, new)
+        raw = self._git.about([old, new], "diff-tree", "-p", "--binary", "--full-index", *PLAIN_DIFF, old, new)
         return _HUNK_HEADING.sub(rb"\1", raw)
 
     def text(self, old: str, new: str, paths: Sequence[str], context: int) -> str:
-        raw = self._git("diff-tree", "-p", "--text", f"-U{context}", *PLAIN_DIFF, old, new, "--", *paths)
+        query = ("diff-tree", "-p", "--text", f"-U{context}", *PLAIN_DIFF, old, new, "--", *paths)
+        raw = self._git.about([old, new], *query)
         return _HUNK_HEADING.sub(rb"\1", raw).decode(errors="replace")
 
     def hunks(self, old: str, new: str, paths: Sequence[str], context: int) -> list[Hunk]:

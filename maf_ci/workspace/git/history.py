@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from maf_ci.core.errors import GitError
 from maf_ci.workspace.git.command import Git
 
 _PLAIN_LOG = ("log", "-z", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
-_FORMAT = "--format=%H%n%T%n%P%n%an%n%cn%n%B"
+_FORMAT = "--format=%H%n%T%n%P%n%an%n%ae%n%cn%n%B"
 
 
 class LoggedCommit(NamedTuple):
@@ -19,6 +18,7 @@ class LoggedCommit(NamedTuple):
     tree: str
     parents: tuple[str, ...]
     author: str
+    author_email: str
     committer: str
     message: str
 
@@ -59,12 +59,22 @@ class CommitHistory:
     def subject(self, commit: str) -> str:
         return self._git.text("log", "-1", "--format=%s", commit)
 
+    def messages(self, base: str, head: str, paths: Sequence[str], count: int) -> list[str]:
+        """Of the newest commits that `head` has and `base` lacks, and that touch `paths` if any are given."""
+        wanted = ("--no-merges", "--full-history", f"--max-count={count}", "--format=%B", f"{base}..{head}")
+        log = self._git(*_PLAIN_LOG, *wanted, "--", *paths).decode(errors="replace")
+        return [message.strip() for message in log.split("\0") if message.strip()]
+
     def committed_at(self, commit: str) -> int:
         """In seconds since 1970."""
         return int(self._git.text("log", "-1", "--format=%ct", commit))
 
     def merge_base(self, one: str, other: str) -> str:
         return self._git.text("merge-base", one, other)
+
+    def merge_bases(self, one: str, other: str) -> list[str]:
+        """There are several when each has merged the other, and none when they are unrelated."""
+        return self._git("merge-base", "--all", one, other, tolerating=1).decode().split()
 
     def is_ancestor(self, commit: str, tip: str) -> bool:
         """A commit counts as its own ancestor."""
@@ -74,13 +84,6 @@ class CommitHistory:
         """The commits that only one of the two has."""
         return self._git.text("rev-list", f"{one}...{other}").split()
 
-    def merged_tree(self, one: str, other: str) -> str | None:
-        """What git makes of the two commits unaided. None on a conflict, and before git 2.38."""
-        try:
-            return self._git.text("merge-tree", "--write-tree", "--no-messages", one, other)
-        except GitError:
-            return None
-
     def shallow_boundary(self) -> set[str]:
         """The commits whose parents a shallow clone lacks. A whole clone has none."""
         file = self._git.root / self._git.text("rev-parse", "--git-path", "shallow")
@@ -88,5 +91,5 @@ class CommitHistory:
 
 
 def _parse_commit(entry: str) -> LoggedCommit:
-    sha, tree, parents, author, committer, message = entry.split("\n", 5)
-    return LoggedCommit(sha, tree, tuple(parents.split()), author, committer, message)
+    sha, tree, parents, author, email, committer, message = entry.split("\n", 6)
+    return LoggedCommit(sha, tree, tuple(parents.split()), author, email, committer, message)

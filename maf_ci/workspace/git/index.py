@@ -53,23 +53,27 @@ class Index:
     # What it holds.
 
     def entries(self) -> dict[str, Entry]:
-        return self._entries_tagged("")
+        return _parse_entries(self._tagged())
+
+    def submodules(self) -> dict[str, Entry]:
+        return _parse_entries(record for record in self._tagged() if record.startswith("160000", 2))
 
     def skipped(self) -> dict[str, Entry]:
         """Those marked skip-worktree, as a sparse checkout marks what it leaves out."""
-        return self._entries_tagged("Ss")
+        return _parse_entries(record for record in self._tagged() if record[0] in "Ss")
 
     def unwatched(self) -> dict[str, Entry]:
         """Those marked skip-worktree or assume-unchanged."""
-        return self._entries_tagged("Ssh")
+        return _parse_entries(record for record in self._tagged() if record[0] in "Ssh")
 
     def differing_from(self, tree: str) -> list[str]:
         return self._git.records("diff-index", "--cached", "-z", "--name-only", tree, "--")
 
-    def staged(self) -> list[EntryChange]:
-        """What it changes in HEAD, with renames followed. There need be no commit yet."""
+    def staged(self, against: str = "") -> list[EntryChange]:
+        """What it changes in a commit, or else in HEAD, with renames followed. HEAD need not exist yet."""
         options = ("--no-relative", *RAW_DIFF, "--find-renames", "--ignore-submodules=all")
-        return parse_raw_diff(self._git.records("diff", "--cached", *options))
+        commit = [against] if against else []
+        return parse_raw_diff(self._git.records("diff", "--cached", *options, *commit, "--"))
 
     def write_tree(self) -> str:
         return self._git.text("write-tree")
@@ -168,15 +172,18 @@ class Index:
     def _list(self, *options: str) -> list[str]:
         return self._git.records("ls-files", "-z", *options)
 
-    def _entries_tagged(self, tags: str) -> dict[str, Entry]:
-        """With no tags, all entries."""
-        entries = {}
-        for record in self._list("--stage", "-v"):
-            if not tags or record[0] in tags:
-                fields, _, path = record.partition("\t")
-                _, mode, id, _ = fields.split()
-                entries[path] = Entry(mode, id)
-        return entries
+    def _tagged(self) -> list[str]:
+        """Each entry as `TAG MODE ID STAGE`, a tab and its path."""
+        return self._list("--stage", "-v")
+
+
+def _parse_entries(records: Iterable[str]) -> dict[str, Entry]:
+    entries = {}
+    for record in records:
+        fields, _, path = record.partition("\t")
+        _, mode, id, _ = fields.split()
+        entries[path] = Entry(mode, id)
+    return entries
 
 
 def _not_ignored(patterns: Sequence[str]) -> list[str]:

@@ -40,12 +40,16 @@ def make_git_dir(git_dir: Path, source: GitPaths, commit: str, config: str = "")
     """A repository at `commit` with none of the user's settings, remotes or hooks."""
     for folder in ("refs", "info", "hooks", "objects/info"):
         (git_dir / folder).mkdir(parents=True)
-    (git_dir / "HEAD").write_text(f"{commit}\n")
+    detach_head(git_dir, commit)
     (git_dir / "objects/info/alternates").write_bytes(os.fsencode(source.objects) + b"\n")
     version = "0" if source.object_format == "sha1" else f"1\n[extensions]\nobjectFormat = {source.object_format}"
     (git_dir / "config").write_text(f"[core]\nbare = false\nrepositoryFormatVersion = {version}\n{config}")
     if (source.common / "shallow").exists():
         shutil.copyfile(source.common / "shallow", git_dir / "shallow")
+
+
+def detach_head(git_dir: Path, commit: str) -> None:
+    (git_dir / "HEAD").write_text(f"{commit}\n")
 
 
 def make_repository(folder: Path, message: str, date: str = "") -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from maf_ci.core.errors import GitError
 from maf_ci.core.git_entries import FILE_MODE, Entry, Found
-from maf_ci.workspace.git.command import Git
+from maf_ci.workspace.git.command import Git, split_records
 
 _BLOBS_PER_PROCESS = 256
 
@@ -19,7 +19,12 @@ class Objects:
 
     def entries(self, tree: str, under: Sequence[str] = ()) -> dict[str, Entry]:
         """The files, links and submodules at any depth, or only those at and below the paths `under`."""
-        return _parse_tree(self._git.records("ls-tree", "-r", "-z", "--end-of-options", tree, *under))
+        listing = self._git.about([tree], "ls-tree", "-r", "-z", "--end-of-options", tree, *under)
+        return _parse_tree(split_records(listing))
+
+    def paths(self, tree: str) -> list[str]:
+        """The paths of all its `entries`."""
+        return split_records(self._git.about([tree], "ls-tree", "-r", "-z", "--name-only", "--end-of-options", tree))
 
     def blobs(self, tree: str, under: Sequence[str] = ()) -> dict[str, str]:
         """Each file's path, with its blob's id."""

@@ -1,5 +1,6 @@
 """Branches, notes and maf's own refs."""
 
+from maf_ci.core.errors import GitError
 from maf_ci.workspace.git.command import Git
 
 
@@ -35,6 +36,13 @@ class Refs:
 
     def delete(self, ref: str) -> None:
         self._git("update-ref", "-d", ref)
+
+    def note(self, ref: str, commit: str) -> str | None:
+        """The blob of the commit's note."""
+        try:
+            return self._git.text("notes", f"--ref={ref}", "list", commit)
+        except GitError:
+            return None
 
     def set_note(self, ref: str, commit: str, blob: str) -> None:
         self._git("notes", f"--ref={ref}", "add", "-f", "-C", blob, commit)
