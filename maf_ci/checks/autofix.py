@@ -20,6 +20,7 @@ def keep_related(
     changed = before.changed_paths()
     related = _related(changed, result)
     written = {path: _read(worktree, path) for path in related}
+    modes = {path: (worktree.root / path).stat().st_mode for path in related if written[path] is not None}
     narrowed = {}
     if _FORMATTER.search(spec.fix or "") and not _FORMATTER.search(spec.run):
         for path, content in written.items():
@@ -32,6 +33,9 @@ def keep_related(
         return
     before.roll_back()
     _write(worktree, {**written, **narrowed})
+    for path, mode in modes.items():
+        if _read(worktree, path) is not None:
+            (worktree.root / path).chmod(mode)
     if narrowed:
         unchecked = worktree.savepoint()
         again = check()

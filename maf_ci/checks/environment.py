@@ -4,14 +4,18 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import sysconfig
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 from maf_ci.checks.blocked import with_notice
 from maf_ci.checks.bridge import Bridge, venv_in
+from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.freshness import Freshness
+from maf_ci.core.ids import sha256
 from maf_ci.workspace.sandbox import Completed, Sandbox
 from maf_ci.workspace.toolchains import named_folders
 from maf_ci.workspace.worktree import Worktree
@@ -33,11 +37,13 @@ _MAY_RUN_PYTHON = re.compile(
 _FIXED = {
     "CI": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "false",
-    "TOX_OVERRIDE": "testenv.pass_env+=MAF_*,PYTHONPATH,PYTEST_PLUGINS",
 }
+_TOX_PASSES_THE_PROBES = "pass_env+=MAF_*,PYTHONPATH,PYTEST_PLUGINS"
 # tox reinstalls the project on every run. By default pip then downloads its build tools, which a check cannot do.
 # A wheel is built with the tools that `setup` fetched.
-_TOX_INSTALLS_A_WHEEL = ";testenv.package=wheel;testenv.use_develop=false"
+_TOX_INSTALLS_A_WHEEL = ("package=wheel", "use_develop=false")
+# Each file that may configure tox, with its name for the settings that all environments share.
+_TOX_SECTIONS = {"tox.ini": "testenv", "pyproject.toml": "tool.tox.env_run_base", "tox.toml": "env_run_base"}
 # Only for pnpm's projects, since npm prints a warning about the first.
 _PNPM = {"npm_config_verify_deps_before_run": "false", "pnpm_config_verify_deps_before_run": "false"}
 
@@ -47,6 +53,8 @@ class Environment:
 
     def __init__(self, worktree: Worktree, sandbox: Sandbox, variables: Mapping[str, str]) -> None:
         self.bridge = Bridge(worktree)
+        self.for_now: Mapping[str, str] = {}
+        """More variables for every command, until they are taken back."""
         self._worktree = worktree
         self._sandbox = sandbox
         self._variables = {name: self.bridge.moved(value) for name, value in variables.items()}
@@ -55,24 +63,55 @@ class Environment:
         self.own_venv = sandbox.home / ".maf-venv"
         self._tools = sandbox.home / ".maf-tools"
         self._freshness = Freshness(worktree.root)
+        self._pinned: dict[str, tuple[Path, re.Pattern[str]]] = {}
+        self._keeps_uv_from_syncing = False
         self._lock = threading.Lock()
 
-    def prepare(self, setup: str, timeout: float) -> Completed | None:
-        """Runs `setup` into the run's own environment, and borrows from the checkout what that did not provide."""
-        done = None
+    def begin_setup(self, setup: str) -> None:
+        self._keeps_uv_from_syncing = False
         self.bridge.copy_built_files()
         if setup:
             self.bridge.withdraw()
             if _USES_MODULES.search(setup) and not _INSTALLS_MODULES.search(setup):
                 self.bridge.lend_modules()
-            done = self._make_venv(setup, timeout)
-            if not done or done.exit_code == 0:
-                done = self.run(setup, timeout=timeout, env=self._shield(), registries=True)
+
+    def install(self, command: str, timeout: float) -> Completed:
+        """Runs a step of `setup`, into the run's own environment."""
+        done = self._make_venv(command, timeout)
+        if done and done.exit_code != 0:
+            return done
+        return self.run(command, timeout=timeout, env=self._shield(), registries=True)
+
+    def end_setup(self) -> None:
+        """Borrows from the checkout what `setup` did not provide."""
         if not self.own_venv.exists():
             self.bridge.lend_venvs()
         self.bridge.lend_modules()
         self.bridge.link_local_packages()
-        return done
+
+    def note_restored(self, installs: str) -> None:
+        """The environment is an earlier run's. uv would take the new checkout's times for changes, and build again."""
+        # But a check's own `uv run` may be what installs its packages, and must do so on every run.
+        self._keeps_uv_from_syncing = "uv sync" in installs and self._sandbox.isolation.network != "allow"
+
+    def program(self, name: str, cwd: str) -> Path | None:
+        """The file that a command of this name would start."""
+        found = shutil.which(name, path=self._variables_for(cwd, {})["PATH"])
+        return Path(found) if found else None
+
+    def venv_for_pinned(self, cwd: str) -> tuple[Path, str]:
+        """A place for pinned tools, and the command that layers it over the environment of the checks in `cwd`."""
+        venv = self._sandbox.home / f".maf-pinned-{sha256(os.fsencode(cwd))[:8]}"
+        python = self.program("python", cwd) or self.program("python3", cwd) or Path(sys.executable)
+        return venv, shlex.join([str(python), "-E", str(self._probes / "maf_venv.py"), str(venv), "layered"])
+
+    def use_pinned(self, cwd: str, venv: Path, tools: Sequence[str]) -> None:
+        """Commands in `cwd` that may run one of these tools get `venv`. Tests keep their own environment."""
+        if tools:
+            self._pinned[cwd] = (venv, re.compile(rf"(?<![\w-])(?:make|{'|'.join(tools)})(?![\w-])"))
+
+    def forget_pinned(self) -> None:
+        self._pinned.clear()
 
     def run(
         self, command: str, *, timeout: float, cwd: str = ".", env: Mapping[str, str] = {}, registries: bool = False
@@ -83,10 +122,31 @@ class Environment:
             if _MAY_RUN_PYTHON.search(command):
                 self._freshness.ensure(self._worktree.files())
         variables = self._variables_for(cwd, env)
+        if not registries:
+            variables = self._as_installed(variables, command, cwd)
         # A command that sets these would otherwise shut the probes out.
         command = _SETS_PYTHONPATH.sub("PYTHONPATH=${PYTHONPATH}:", command)
         command = _SETS_NODE_OPTIONS.sub(r'NODE_OPTIONS="${NODE_OPTIONS} "', command)
         return with_notice(self._sandbox.run(command, timeout=timeout, cwd=cwd, env=variables, registries=registries))
+
+    def run_for_model(self, command: str, timeout: float, secrets: Collection[str]) -> Completed:
+        """Runs the text as it is written, in bash if there is one, and without the variables that hold `secrets`."""
+        with self._lock:
+            if not self._probes.exists():
+                self._install_probes()
+            self._freshness.ensure(self._worktree.files())
+        variables = self._as_installed(self._variables_for(".", {}), command, ".")
+        variables = {name: value for name, value in variables.items() if value not in secrets}
+        shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
+        return with_notice(self._sandbox.run([shell, "-c", command], timeout=timeout, env=variables, for_model=True))
+
+    def _as_installed(self, variables: dict[str, str], command: str, cwd: str) -> dict[str, str]:
+        """Adds what leads a command to the pinned tools, and keeps uv from redoing a finished install."""
+        if cwd in self._pinned and self._pinned[cwd][1].search(command):
+            venv = str(self._pinned[cwd][0])
+            path = os.pathsep.join([f"{venv}/bin", variables["PATH"]])
+            return {**variables, "PATH": path, "VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_NO_SYNC": "1"}
+        return {"UV_NO_SYNC": "1", **variables} if self._keeps_uv_from_syncing else variables
 
     def _shield(self) -> dict[str, str]:
         """Keeps an installer from finding the environment that the user has active."""
@@ -143,9 +203,10 @@ class Environment:
         variables = {**_FIXED, "MAF_CHECKOUT": str(self._worktree.repo.root), "MAF_WORKTREE": str(root)}
         variables |= {"npm_config_prefix": str(self._tools), "UV_TOOL_BIN_DIR": str(self._tools / "bin")}
         if any(any(folder.glob("pnpm-*.yaml")) for folder in folders):
-            variables |= _PNPM
-        if not any(_chooses_tox_package(folder / "tox.ini") for folder in folders):
-            variables["TOX_OVERRIDE"] += _TOX_INSTALLS_A_WHEEL
+            # pnpm would otherwise keep its store in the tree, since the home folder is another mount.
+            store = str(self._sandbox.home / ".local/share/pnpm/store")
+            variables |= {**_PNPM, "npm_config_store_dir": store, "pnpm_config_store_dir": store}
+        variables["TOX_OVERRIDE"] = _tox_overrides(folders)
         programs = [*(folder / "node_modules/.bin" for folder in folders), self._tools / "bin"]
         venv = self._venv_for(folders)
         if venv:
@@ -155,7 +216,7 @@ class Environment:
             variables |= {"UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
         if self._sandbox.isolation.network in ("closed", "partial"):
             variables["MAF_GUARDED"] = "1"
-        variables |= self._variables
+        variables |= {**self._variables, **self.for_now}
         lists: dict[str, list[str | None]] = {
             "PATH": [*map(str, programs), self._path, str(self._probes / "bin")],
             "PYTHONPATH": [str(self._probes), variables.get("PYTHONPATH"), extra.get("PYTHONPATH")],
@@ -173,6 +234,16 @@ class Environment:
         return self.own_venv if self.own_venv.exists() else lent
 
 
-def _chooses_tox_package(config: Path) -> bool:
-    is_plain_file = config.is_file() and not config.is_symlink()
-    return is_plain_file and re.search(rb"(?m)^package *=", config.read_bytes()) is not None
+def _tox_overrides(folders: list[Path]) -> str:
+    section, config = "testenv", ""
+    for folder, (name, shared) in product(folders, _TOX_SECTIONS.items()):
+        text = Tree(folder, [name]).text(name)
+        # An older tox, which a lock file may hold, cannot override a list in TOML.
+        is_usable = name == "tox.ini" or not any(folder.glob("*.lock"))
+        if is_usable and f"[{shared}" in text:
+            section, config = shared, text
+            break
+    settings = [_TOX_PASSES_THE_PROBES]
+    if not re.search(r"^package *=", config, re.M):
+        settings += _TOX_INSTALLS_A_WHEEL
+    return ";".join(f"{section}.{setting}" for setting in settings)

@@ -21,6 +21,7 @@ _ABSENT = re.compile(
     r"|ERR_PNPM_(?:NO_SCRIPT|RECURSIVE_EXEC_FIRST_FAIL .*not found).*|^error Command \".*\" not found"
     r"|^error: (?:Failed to spawn: .*|no such (?:sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not.*)"
     r"|^Command not found: \S+|^.{0,200}(?:pytest|__main__)\S{0,9}: error: unrecognized arguments: .*"
+    r"|^mypy: error: Missing target module.*"
     r"|^ImportError: Couldn't import Django|^An unexpected error has occurred: CalledProcessError.*",
     re.M,
 )

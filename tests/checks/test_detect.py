@@ -48,6 +48,11 @@ CASES = {
         "python -m pip install -e '.[test]' mypy",
         {"lint": "ruff check .", "format": "ruff format --check .", "types": "python -m mypy .", **PYTEST},
     ),
+    "setuptools' packages are not mypy's": (
+        {"setup.cfg": "[mypy]\nstrict = true\n\n[options]\npackages = find:\n"},
+        "python -m pip install mypy",
+        {"types": "python -m mypy ."},
+    ),
     "a linter that tox never runs": (
         {**TESTS, "pyproject.toml": "[tool.ruff]\n", "tox.ini": "[testenv]\ncommands = pytest\n"},
         "python -m pip install pytest",
@@ -80,7 +85,7 @@ CASES = {
     ),
     "pre-commit": (
         {**TESTS, **workflow({"uses": "pre-commit/action@v3"})},
-        "python -m pip install pre-commit pytest && pre-commit install-hooks",
+        "python -m pip install pre-commit pytest",
         {"pre-commit": "pre-commit run --all-files", **PYTEST},
     ),
     "npm scripts": (
@@ -148,6 +153,69 @@ CASES = {
         "python -m pip install pytest pytest-cov",
         {"lint": "ruff check src", "tests": "pytest --cov unit"},
     ),
+    "what CI and tox install for the tests": (
+        {
+            **TESTS,
+            "setup.py": "extras_require={\n'yaml': [],\n'gui': []}",
+            "tox.ini": "[testenv]\ndeps =\n  pytest\n  freezegun >= 1\n  py27: mock\n",
+            **workflow("pip install -U pip wheel '.[yaml]' --index-url x hypothesis coveralls", "pytest"),
+        },
+        "python -m pip install -e '.[yaml]' hypothesis pytest 'freezegun>=1'",
+        {"tests": "pytest"},
+    ),
+    "a launcher's groups, and two linters": (
+        {
+            "uv.lock": "",
+            "pyproject.toml": '[dependency-groups]\nqa = ["flake8"]\ndocs = ["x"]\n',
+            **workflow("uv run --group qa flake8", "uv run ruff check"),
+        },
+        "uv sync --locked --group=qa",
+        {"lint": "flake8", "ruff": "ruff check"},
+    ),
+    "tests that import the build": (
+        {
+            "pnpm-lock.yaml": "lockfileVersion: '6.0'",
+            "test/a.js": "import a from '../dist/a.js'",
+            "package.json": package({"build": "tsup", "test": "ava"}, main="./dist/a.js"),
+            **workflow("pnpm build", "pnpm test"),
+        },
+        "(command -v pnpm || npm install --global pnpm@8) && pnpm install --frozen-lockfile"
+        " && (pnpm run build || true)",
+        {"tests": "pnpm test"},
+    ),
+    "tests that import the source": (
+        {
+            "package.json": package({"build": "tsup", "test": "ava"}, main="./dist/a.js"),
+            "test/a.js": "import a from '../src/a.js'",
+            **workflow("npm run build", "npm test"),
+        },
+        "npm install --no-package-lock",
+        {"tests": "npm test"},
+    ),
+    "pnpm's version from the workflow": (
+        {
+            "pnpm-lock.yaml": "lockfileVersion: '9.0'",
+            "package.json": package({"test": "ava"}),
+            **workflow({"uses": "pnpm/action-setup@v4", "with": {"version": 9}}),
+        },
+        "(command -v pnpm || npm install --global pnpm@9) && pnpm install --frozen-lockfile",
+        {"tests": "pnpm run test"},
+    ),
+    "a pinned pnpm": (
+        {"package.json": package({"test": "ava"}, packageManager="pnpm@9.1.0+sha512.0")},
+        "npm install --global pnpm@9.1.0 && pnpm install",
+        {"tests": "pnpm run test"},
+    ),
+    "a workflow for tags does not": (
+        {**TESTS, **workflow("pytest --slow", on="{push: {tags: [v1]}}")},
+        "python -m pip install pytest",
+        PYTEST,
+    ),
+    "tox installs the project itself": (
+        {**TESTS, "pyproject.toml": BUILT + '[dependency-groups]\ndev = ["sphinx"]\n', **workflow("tox")},
+        "python -m pip install tox",
+        {"tests": "tox -e py"},
+    ),
     "a scheduled workflow does not": (
         {**TESTS, **workflow("pytest --slow", on="schedule")},
         "python -m pip install pytest",
@@ -191,12 +259,15 @@ def test_detection(tree, files, setup, checks):
         ("python -m black --check .", "python -m black ."),
         ("npx prettier --check src", "prettier --write src"),
         ("npx eslint src", "eslint --fix src"),
+        ("npx prettier@3.1.0 --check src", "npx --yes prettier@3.1.0 --write src"),
+        ("uvx ruff@0.4.0 check src", "ruff check --fix src"),
         ("cargo fmt --all -- --check", "cargo fmt --all"),
         ("mypy src", None),
     ],
 )
 def test_fixers(tree, command, fixer):
-    found = survey(tree({"setup.py": "", "package.json": "{}", "Cargo.toml": "", **workflow(command)}))
+    manifest = package(tools=["prettier", "eslint"])
+    found = survey(tree({"setup.py": "", "package.json": manifest, "Cargo.toml": "", **workflow(command)}))
     assert found.checks and [check.fix for check in found.checks if check.name != "tests"] == [fixer]
 
 

@@ -44,7 +44,9 @@ def test_init_writes_what_doctor_accepts_and_overwrites_nothing(tmp_path):
     assert not first["host"]
     assert os.stat(first["privateKey"]).st_mode & 0o077 == 0
     assert not first["privateKey"].startswith(str(root))
-    assert invoke(init, root)[1]["written"] == []
+    _, again = invoke(init, root)
+    assert again["written"] == []
+    assert any(first["privateKey"] in step for step in again["steps"])
     assert (root / ".github/workflows/maf-fix.yml").read_text() == "mine"
 
     before = git(root, "status", "--porcelain")
@@ -67,6 +69,44 @@ def test_init_carries_services_variables_and_caches_over(tmp_path):
     settings = load_project(Repo(root)).settings
     assert settings.env == {"DATABASE_URL": "postgres://localhost/app"}
     assert settings.caches == ("~/.cache/pip", "~/.cache/models")
+
+
+def test_init_and_doctor_name_every_step_that_they_leave_out(tmp_path):
+    steps = [
+        {"uses": "actions/checkout@v4"},
+        "pip install -e .",
+        "ruff check .\npytest",
+        "pytest --slow",
+        {"name": "Spelling", "run": "./spell.sh"},
+        "mypy $FILES",
+        {"run": "pylint a", "continue-on-error": True},
+        {"run": "flake8", "if": "runner.os == 'Windows'"},
+        {"uses": "crate-ci/typos@v1"},
+    ]
+    nightly = workflow("pytest --all", on="schedule")[".github/workflows/ci.yml"]
+    others = {".github/workflows/nightly.yml": nightly, ".github/workflows/bad.yml": ": :", ".travis.yml": ""}
+    root = make_repo(tmp_path / "repo", {**TESTS, **workflow(*steps), **others})
+    expected = {
+        "actions/checkout@v4": "prepares the runner",
+        "`pip install -e .`": "it installs",
+        "`pytest --slow`": "another command is the `tests` check",
+        "`./spell.sh` (Spelling)": "does not know it as a check",
+        "`mypy $FILES`": "only the runner has",
+        "`pylint a`": "lets it fail",
+        "`flake8`": "does not run on Linux",
+        "crate-ci/typos@v1": "cannot run an action",
+        "`pytest --all`": "no push or pull request",
+    }
+    listed = invoke(init, root)[1]["leftOut"]
+    assert [one["job"] for one in listed if one["step"] == "every step"] == [".travis.yml", "bad.yml"]
+    reasons = {one["step"]: one["reason"] for one in listed[2:]}
+    assert reasons.keys() == expected.keys()
+    assert [step for step, words in expected.items() if words not in reasons[step]] == []
+
+    write(root, {".maf/config.yaml": json.dumps({"checks": [{"name": "spelling", "run": "./spell.sh"}]})})
+    said = diagnoses(root, "--no-checks")[1]["left out"]["detail"]
+    assert "does not list it:\n  ci.yml, job ci: `ruff check .`\n  ci.yml, job ci: `pytest`" in said
+    assert "spell.sh" not in said
 
 
 def test_init_respects_a_config_of_another_spelling(tmp_path):

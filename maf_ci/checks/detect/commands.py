@@ -5,17 +5,24 @@ import re
 _WRAPPER = re.compile(
     r"(?:\w+=\S* +|(?:uv|poetry|pdm|pipenv|hatch) run +"
     r"(?:(?:--(?:group|extra|with|python|only-group)|-p) +\S+ +|-\S+ +)*"
-    r"|uvx +(?:--\S+ +\S+ +)*|pipx run +|npx +(?:-\S+ +)*|(?:pnpm|yarn) exec +|xvfb-run +(?:-a +)?|cross-env +"
+    r"|(?:uvx|uv tool run|pipx run) +(?:--\S+=\S+ +|--\S+ +\S+ +)*"
+    r"|npx +(?:-\S+ +)*|(?:pnpm|yarn) exec +|xvfb-run +(?:-a +)?|cross-env +"
     r"|python[\d.]* +(?:-[WX] *\S+ +|-[bBu]+ +)*(?:-I?m +)?|coverage run +(?:-[^m]\S* +)*(?:-m +)?"
     r"|(?:c8|nyc) +(?:-\S+ +)*)*"
 )
+_PYTHON_LAUNCHER = re.compile(
+    r"^((?:\w+=\S* +)*)(?:(?:uv|poetry|pdm|pipenv|pipx|uv tool) run|uvx) +"
+    r"(?:(?:--(?:group|extra|with|python|only-group|from|spec)|-p) +\S+ +"
+    r"|--(?!package|project|directory)\S* +|-q +)*(?=\w)"
+)
+_PINNED_TOOL = re.compile(r"^(ruff|black|isort|flake8|pylint|mypy|pyright)(?:@|==)\S+")
 _KINDS = (
     ("migrations", r"(?:\S*manage\.py|django(?:-admin)?) makemigrations\b.*--check"),
     (
         "tests",
         r"py\.?test\b|unittest\b|(?:\S*manage\.py|django(?:-admin)?) test\b|\S*runtests\.py|jest\b|vitest\b|mocha\b",
     ),
-    ("tests", r"node --test|cargo (?:test|nextest run)\b|go test\b"),
+    ("tests", r"node --test|ava\b|uvu\b|tape?\b(?!-)|cargo (?:test|nextest run)\b|go test\b"),
     ("format", r"(?:ruff format|black|prettier|cargo (?:\+\S+ )?fmt)\b.*(?:--check|--diff|--list-different| -[cl]\b)"),
     ("imports", r"isort\b.*(?:--check|-c\b)"),
     ("lint", r"ruff(?: check\b| \.|$)|flake8\b|pylint\b|eslint\b|biome (?:check|ci|lint)|cargo clippy\b|go vet\b"),
@@ -53,6 +60,16 @@ def kind_of_task(name: str) -> str | None:
 
 def unwrapped(command: str) -> str:
     return _WRAPPER.sub("", command.strip(), count=1)
+
+
+def tool_of(command: str) -> str:
+    """The program that does a command's work."""
+    return unwrapped(command).partition(" ")[0]
+
+
+def without_launcher(command: str) -> str:
+    """The run's environment is already active and holds the pinned tools, so a launcher would only install again."""
+    return _PINNED_TOOL.sub(r"\1", _PYTHON_LAUNCHER.sub(r"\1", command))
 
 
 def fixer_of(command: str) -> str | None:

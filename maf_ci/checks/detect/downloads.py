@@ -46,11 +46,13 @@ def _downloads(tree: Tree, check: CheckSpec, setup: str) -> Iterator[str]:
         yield f"{gradle[0]} --quiet test"
     tox = re.fullmatch(r"(?:python[\d.]* -m )?tox((?: -[qp]| -e ?[\w,.-]+)*)", check.run)
     if tox:
-        yield f"{_python_tool('tox')}{tox[1]} --notest"
+        yield f"{_python_tool('tox', setup)}{tox[1]} --notest"
     if uses("pre-commit") and "install-hooks" not in setup:
-        yield f"{_python_tool('pre-commit')} install-hooks"
+        yield f"{_python_tool('pre-commit', setup)} install-hooks"
 
 
-def _python_tool(name: str) -> str:
-    """While setup runs, only `python` leads into the checkout's own environment."""
+def _python_tool(name: str, setup: str) -> str:
+    """While setup runs, only `python` leads into the checkout's own environment, and only uv into one that it made."""
+    if "uv sync" in setup:
+        return f"uv run --no-sync {name}"
     return name if shutil.which(name) else f"python -m {name.replace('-', '_')}"

@@ -4,15 +4,22 @@ import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from maf_ci.checks.detect.commands import fixer_of, kind_of_task, unwrapped
 from maf_ci.checks.detect.tree import DetectedProject, Tree, listed, table
+from maf_ci.checks.detect.workflows import ci_steps
 from maf_ci.config.checks import CheckSpec
 
 _LOCKS = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
 _RECURSIVE = re.compile(r"\b(?:turbo|lerna|nx)\b|\s(?:-r|--recursive|--filter|--workspaces|-ws)\b|yarn workspaces")
+_BUILD_EVERY_PACKAGE = {"pnpm": "pnpm -r run build", "npm": "npm run build --workspaces --if-present"}
+# By the major version of the lock file's format.
+_PNPM_VERSIONS = {"5": "7", "6": "8"}
+_TEST_FILE = r"(?:.*[/._])?(?:tests?|spec|__tests__)(?:[/.].*)?\.[cm]?[jt]sx?"
+_MAX_TEST_FILES = 200
 _FIX_SCRIPTS = {"lint": ("lint:fix", "lint-fix", "fix"), "format": ("format:write", "format:fix", "format", "fmt")}
 _SHARED = r"package\.json|[^/]*lock[^/]*|pnpm-workspace\.yaml|tsconfig[^/]*\.json|[^/]*\.config\.\w+|\.\w+rc[^/]*"
 
@@ -27,6 +34,8 @@ def node_projects(root: Tree) -> Iterator[DetectedProject]:
     for tree in root.projects("package.json"):
         manager = manager_of(tree)
         project = DetectedProject("node", tree, _install(tree, manager))
+        project.fallbacks = _fallbacks(tree, manager)
+        project.needs = frozenset(_dependencies(tree))
         members = _members(tree)
         own = list(_checks(tree, manager, bool(members)))
         project.checks += own
@@ -64,6 +73,54 @@ def script_check(tree: Tree, kind: str, script: str, command: str) -> CheckSpec 
     named = next((name for name in _FIX_SCRIPTS.get(kind, ()) if name in scripts and name != script), None)
     fix = fixer_of(body) or (f"{manager_of(tree)} run {named}" if named else None)
     return CheckSpec(name=kind, run=command, fix=fix, cwd=tree.folder)
+
+
+def with_npx_if_needed(tree: Tree, command: str) -> str:
+    """A dependency's program is on PATH. npx must fetch any other, and any version that the command names."""
+    launched = re.fullmatch(r"npx +(?:(?:-y|--yes|--no-install|--no) +)*(\w\S*)(.*)", command)
+    if not launched:
+        return command
+    program, arguments = launched.groups()
+    fetched = "@" in program or (program in ("prettier", "eslint") and program not in _dependencies(tree))
+    return f"npx --yes {program}{arguments}" if fetched else f"{program}{arguments}"
+
+
+def add_build(project: DetectedProject, ci_commands: Sequence[str]) -> None:
+    """Adds the build to the install, where the checks import what it writes."""
+    tree = project.tree
+    members = _members(tree)
+    used = {name for member in members.values() for name in _dependencies(member)} & members.keys()
+    before_the_tests = takewhile(lambda line: "test" not in line, ci_commands)
+    ci_builds = any(re.fullmatch(r"(?:npm|pnpm|yarn) .*\bbuild\b.*", line) for line in before_the_tests)
+    packages = [members[name] for name in sorted(used)]
+    if ci_builds:
+        packages += filter(_tests_import_the_package, [tree, *members.values()])
+    if not any(map(_is_built, packages)):
+        return
+    manager = manager_of(tree)
+    if "build" in table(tree.json("package.json"), "scripts"):
+        build = f"{manager} run build"
+    elif members and manager in _BUILD_EVERY_PACKAGE:
+        build = _BUILD_EVERY_PACKAGE[manager]
+    else:
+        return
+    # Source that does not build is for the checks to report, and for the run to repair.
+    project.install += f" && ({build} || true)"
+
+
+def _tests_import_the_package(package: Tree) -> bool:
+    """By its name, its folder or its output. Tests that import the source need no build."""
+    name = re.escape(str(package.json("package.json").get("name")))
+    place = rf"{name}(?:/[^'\"]*)?|(?:\.\./)*\.\./?|[./]+/(?:dist|build|lib)\b[^'\"]*"
+    imported = re.compile(rf"(?:from|require\(|import\(?) *['\"](?:{place})['\"]")
+    return any(imported.search(package.text(file)) for file in package.matching(_TEST_FILE)[:_MAX_TEST_FILES])
+
+
+def _is_built(package: Tree) -> bool:
+    """Whether importing the package loads a file that the repository does not hold."""
+    manifest = package.json("package.json")
+    entries = re.findall(r"[\w./-]+\.[cm]?js\b", f"{manifest.get('main')} {manifest.get('exports')}")
+    return "build" in table(manifest, "scripts") and not all(package.has(posixpath.normpath(one)) for one in entries)
 
 
 def _checks(tree: Tree, manager: str, is_workspace: bool) -> Iterator[CheckSpec]:
@@ -145,9 +202,36 @@ def _install(tree: Tree, manager: str) -> str:
     if manager == "yarn" and tree.has(".yarnrc.yml"):
         package = f"@yarnpkg/cli-dist@{pinned[1] if pinned else 'latest'}"
         return f"npm install --global {package} && yarn install" + (" --immutable" if locked else "")
-    version = pinned[1] if pinned else {"yarn": "1", "pnpm": "10"}[manager]
-    tool = f"(command -v {manager} || npm install --global {manager}@{version})"
+    if pinned:
+        # A copy on PATH may be another version, and cannot always switch itself behind a mirror.
+        tool = f"npm install --global {manager}@{pinned[1]}"
+    else:
+        tool = f"(command -v {manager} || npm install --global {manager}@{_unpinned_version(tree, manager)})"
     return f"{tool} && {manager} install" + (" --frozen-lockfile" if locked else "")
+
+
+def _unpinned_version(tree: Tree, manager: str) -> str:
+    if manager == "yarn":
+        return "1"
+    named = [table(tree.json("package.json"), "devEngines", "packageManager").get("version")]
+    named += [step.inputs.get("version") for step in ci_steps(tree.top) if step.action.startswith("pnpm/")]
+    for version in named:
+        number = re.fullmatch(r"[\^~]?(\d+(?:\.\d+)*)", str(version))
+        if number:
+            return number[1]
+    written = re.search(r"^lockfileVersion: *['\"]?(\d+)", tree.text(_LOCKS["pnpm"]), re.M)
+    return _PNPM_VERSIONS.get(written[1] if written else "", "10")
+
+
+def _fallbacks(tree: Tree, manager: str) -> list[str]:
+    """An install usually fails for a script that downloads a browser, a peer dependency, or a lock that is behind."""
+    if manager == "npm":
+        return ["npm install --ignore-scripts --legacy-peer-deps --no-save"]
+    if manager == "pnpm":
+        return ["pnpm install --ignore-scripts --no-frozen-lockfile"]
+    if tree.has(".yarnrc.yml"):
+        return ["yarn install --no-immutable --mode=skip-build"]
+    return ["yarn install --ignore-scripts --ignore-engines --pure-lockfile"]
 
 
 def _lock_command(tree: Tree, manager: str) -> str:

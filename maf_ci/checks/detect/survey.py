@@ -1,6 +1,5 @@
 """Puts together what the files suggest and what the workflows run."""
 
-import posixpath
 import re
 import shlex
 from collections import Counter
@@ -8,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from maf_ci.checks.detect.commands import fixer_of, kind_of, kind_of_task, unwrapped
+from maf_ci.checks.detect.commands import fixer_of, kind_of, kind_of_task, tool_of, unwrapped, without_launcher
 from maf_ci.checks.detect.downloads import with_downloads
-from maf_ci.checks.detect.node import node_projects, script_check
+from maf_ci.checks.detect.node import add_build, node_projects, script_check, with_npx_if_needed
 from maf_ci.checks.detect.others import compiled_projects, make_project
-from maf_ci.checks.detect.python import TOX, add_install, python_projects
+from maf_ci.checks.detect.python import TOX, python_projects
+from maf_ci.checks.detect.python_install import add_install
 from maf_ci.checks.detect.tree import DetectedProject, Tree
 from maf_ci.checks.detect.workflows import WorkflowJob, jobs
 from maf_ci.config.checks import CheckSpec, Generator
@@ -21,11 +21,17 @@ Named = TypeVar("Named", CheckSpec, Generator)
 _STACKS = (
     ("rust", r"cargo\b"),
     ("go", r"go\b"),
-    ("node", r"(?:np[mx]|pnpm|yarn|node|jest|vitest|mocha|eslint|prettier|tsc)\b"),
+    ("node", r"(?:np[mx]|pnpm|yarn|node|jest|vitest|mocha|ava|uvu|tape?|eslint|prettier|biome|(?:vue-)?tsc)\b"),
 )
 _SCRIPT = re.compile(r"(?:npm|pnpm|yarn) +(?:run(?:-script)? +)?([\w:-]+)(?: +-.*)?")
-# Unfilled expressions, the runner's variables, shell plumbing, other toolchains, and failures that CI lets pass.
-_UNUSABLE = re.compile(r"[$|<>;`]|--exit-zero|--target\b|cargo \+|--no-run|--version|--collect-only|--fix\b|--write\b")
+_UNUSABLE = (
+    (r"\$", "it uses a value that only the runner has"),
+    (r"--exit-zero|\|\| *(?:true|:)", "CI lets it fail"),
+    (r"[|<>;`]", "it is part of a shell script"),
+    (r"--target\b|cargo \+", "it needs another toolchain"),
+    (r"--no-run|--version|--collect-only", "it checks nothing"),
+    (r"--fix\b|--write\b", "it rewrites files"),
+)
 _FOR_CI_ONLY = re.compile(
     r" --(?:output-format|reporter|format)[ =]github\S*| --show-diff-on-failure| --color[ =]always"
 )
@@ -53,6 +59,9 @@ class Survey:
     def generators(self) -> tuple[Generator, ...]:
         return _named_apart([(project.stack, one) for project in self.projects for one in project.generators])
 
+    def commands_in(self, folder: str) -> list[str]:
+        return _commands_in(folder, self.jobs)
+
 
 def survey(root: Tree, *, past_tox: bool = False) -> Survey:
     """`past_tox` keeps a test runner that the files show, where the workflows reach it through tox."""
@@ -73,41 +82,56 @@ def survey(root: Tree, *, past_tox: bool = False) -> Survey:
         if project.tree.folder != ".":
             everything = (f"/{project.tree.folder}/",)
             project.checks = [check.model_copy(update={"paths": check.paths or everything}) for check in project.checks]
+        commands = _commands_in(project.tree.folder, used)
         if project.stack == "python":
-            add_install(project)
+            add_install(project, commands)
+        elif project.stack == "node":
+            add_build(project, commands)
     kept_projects = tuple(project for project in projects if project.checks or project.stack != "node")
     return Survey(root, kept_projects, tuple(used))
 
 
 def install_command(projects: Sequence[DetectedProject]) -> str:
-    return " && ".join(
-        project.install
-        if project.tree.folder == "."
-        else f"(cd {shlex.quote(project.tree.folder)} && {project.install})"
-        for project in projects
-        if project.install
-    )
+    return " && ".join(in_folder(project, project.install) for project in projects if project.install)
+
+
+def in_folder(project: DetectedProject, command: str) -> str:
+    folder = project.tree.folder
+    return command if folder == "." else f"(cd {shlex.quote(folder)} && {command})"
+
+
+def why_unusable(command: str) -> str:
+    """Why a workflow's command cannot serve as a check, whatever it runs. Empty if it can."""
+    return next((reason for pattern, reason in _UNUSABLE if re.search(pattern, command)), "")
+
+
+def _commands_in(folder: str, found: Sequence[WorkflowJob]) -> list[str]:
+    return [line for job in found for place, line in job.commands if place == folder]
 
 
 def _adopted(project: DetectedProject, found: Sequence[WorkflowJob]) -> dict[str, CheckSpec]:
     adopted: dict[str, CheckSpec] = {}
-    for folder, line in (command for job in found for command in job.commands):
-        if posixpath.normpath(folder) != project.tree.folder:
+    for line in _commands_in(project.tree.folder, found):
+        check = as_check(project, line)
+        if not check:
             continue
-        check = _as_check(project, _FOR_CI_ONLY.sub("", line))
-        if check:
-            adopted.setdefault(check.name, check)
+        first, tool = adopted.setdefault(check.name, check), tool_of(check.run)
+        # A second linter is a check of its own. A second run of the tests is usually another column of a matrix.
+        if check.name != "tests" and kind_of(check.run) and kind_of(first.run) and tool != tool_of(first.run):
+            adopted.setdefault(tool, check.model_copy(update={"name": tool}))
     return adopted
 
 
-def _as_check(project: DetectedProject, command: str) -> CheckSpec | None:
+def as_check(project: DetectedProject, line: str) -> CheckSpec | None:
+    """The check that a workflow's command is, in this project's folder."""
+    command = without_launcher(_FOR_CI_ONLY.sub("", line))
     bare, tree = unwrapped(command), project.tree
     stack = next((stack for stack, pattern in _STACKS if re.match(pattern, bare)), "python")
     if stack != project.stack and not (bare.startswith("make ") and project.stack == "make"):
         return None
     if re.match(r"tox\b", bare):
         return _tox_check(project, bare)
-    if _UNUSABLE.search(command):
+    if why_unusable(command):
         return None
     script = _SCRIPT.fullmatch(command)
     if stack == "node" and script:
@@ -117,10 +141,7 @@ def _as_check(project: DetectedProject, command: str) -> CheckSpec | None:
         # pnpm and yarn run a program where no script has its name.
         command = command[script.start(1) :] if not command.startswith("npm") else command
     kind = kind_of_task(bare[5:]) if project.stack == "make" else kind_of(command)
-    # The run's environment is already active, so a launcher would only install again.
-    command = re.sub(
-        r"^(?:(?:uv|poetry|pdm) run|uvx|pipx run|npx) +(?:--(?:frozen|locked|no-sync) +)*(?=\w)", "", command
-    )
+    command = with_npx_if_needed(tree, command)
     return CheckSpec(name=kind, run=command, fix=fixer_of(command), cwd=tree.folder) if kind else None
 
 

@@ -13,7 +13,7 @@ from maf_ci.config.checks import CheckSpec, Generator
 from maf_ci.config.files import parse_yaml
 from maf_ci.core.errors import ConfigError
 
-_MAX_BYTES = 2_000_000
+_MAX_BYTES = 10_000_000
 _NOT_A_PROJECT = re.compile(r"(?:^|/)(?:\.|(?:docs?|examples?|tests?|fixtures|bench\w*|vendor|website|scripts|tools)/)")
 
 
@@ -25,13 +25,17 @@ class Tree:
         self.files = frozenset(files)
         self.folder = folder
         """Where this tree lies in the repository."""
+        self.top = self
+        """The whole repository."""
         self._documents: dict[str, dict[str, Any]] = {}
 
     def below(self, folder: str) -> "Tree":
         if folder == ".":
             return self
         inside = (file.removeprefix(f"{folder}/") for file in self.files if file.startswith(f"{folder}/"))
-        return Tree(self.root / folder, inside, self.path(folder))
+        tree = Tree(self.root / folder, inside, self.path(folder))
+        tree.top = self.top
+        return tree
 
     def path(self, name: str) -> str:
         return posixpath.normpath(f"{self.folder}/{name}")
@@ -96,7 +100,9 @@ class DetectedProject:
     checks: list[CheckSpec] = field(default_factory=list)
     generators: list[Generator] = field(default_factory=list)
     needs: frozenset[str] = frozenset()
-    """The Python distributions that the checks need."""
+    """The packages that the checks need."""
+    fallbacks: list[str] = field(default_factory=list)
+    """Smaller installs, each of which is tried once `install` has failed."""
 
     def check(self, name: str, run: str, fix: str | None = None) -> None:
         self.checks.append(CheckSpec(name=name, run=run, fix=fix, cwd=self.tree.folder))

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from maf_ci.cli import options
+from maf_ci.cli.running import show_waiting
 from maf_ci.core.text import counted, inert_log
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.engine.runs.doctor import Diagnosis, diagnose
@@ -22,9 +23,8 @@ from maf_ci.engine.runs.doctor import Diagnosis, diagnose
 @options.as_json
 def command(run_checks: bool, live: bool, as_json: bool, **fields: Any) -> int:
     """Try the config, backend, keys, sandbox, setup and checks. Calls no model unless --live."""
-    found = diagnose(
-        RunRequest(**fields), run_checks=run_checks, live=live, report=lambda one: click.echo(_line(one), err=as_json)
-    )
+    request = RunRequest(**fields, on_waiting=show_waiting)
+    found = diagnose(request, run_checks=run_checks, live=live, report=lambda one: click.echo(_line(one), err=as_json))
     faults = [one.topic for one in found if not one.ok]
     if as_json:
         click.echo(json.dumps({"ok": not faults, "diagnoses": [asdict(one) for one in found]}))
@@ -32,7 +32,7 @@ def command(run_checks: bool, live: bool, as_json: bool, **fields: Any) -> int:
         verdict = f"{counted(len(faults), 'problem')}: {', '.join(faults)}." if faults else "Ready for `maf fix`."
         red = any(one.warning and one.topic.startswith("check ") for one in found)
         if red:
-            verdict += " If a red check passes in your CI, its setup lacks something."
+            verdict += "\nA check is red. If it passes in your CI, its setup lacks something."
         click.echo(f"\n{verdict}")
     if "config" in faults:
         return 2

@@ -4,19 +4,22 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from maf_ci.attest.keys import KEYS_FOLDER, create_key_pair
+from maf_ci.attest.keys import KEYS_FOLDER, create_key_pair, user_key_dir
 from maf_ci.checks.detect.hosting import hosting
+from maf_ci.checks.detect.left_out import left_out, listing
 from maf_ci.checks.detect.survey import survey
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.cli import options
 from maf_ci.cli.action_reference import PLACEHOLDER, Reference, installed_from
 from maf_ci.cli.starter_config import starter_config
-from maf_ci.cli.starter_workflows import starter_workflows
+from maf_ci.cli.starter_workflows import ci_workflows, starter_workflows
 from maf_ci.config.names import locate
 from maf_ci.config.source import Checkout, Directory
 from maf_ci.core.errors import ConfigError
@@ -38,12 +41,19 @@ _UNPINNED = re.compile(r"^[ -]*(uses|image): (?!.*(?:[0-9a-f]{40}|#)).*", re.M)
     metavar="OWNER/NAME@REF",
     help="The action that the workflows use. By default, the commit on GitHub that maf was installed from.",
 )
+@click.option("--unasked", is_flag=True, help="Also write a workflow that fixes pull requests whose CI fails.")
 @click.option("--design", "goal", metavar="GOAL", help="Also have a model propose roles, a plan and a policy for this.")
 @options.directory
 @options.backend
 @options.as_json
 def command(
-    host: bool | None, named: str | None, goal: str | None, directory: Path, as_json: bool, **backend: Any
+    host: bool | None,
+    named: str | None,
+    unasked: bool,
+    goal: str | None,
+    directory: Path,
+    as_json: bool,
+    **backend: Any,
 ) -> int:
     """Write a config, workflows and a key pair for this repository. Overwrites nothing."""
     if goal is None and any(backend.values()):
@@ -55,8 +65,15 @@ def command(
     found = survey(Tree(repo.root, repo.index.listed()))
     needs = hosting(found, force_host=bool(host))
     host = bool(needs.why_host) if host is None else host
+    watched = ci_workflows(Tree(repo.root, repo.index.listed()))
+    if unasked and not watched:
+        raise ConfigError("No workflow runs on a push or a pull request.", "Add your CI first, or leave out --unasked.")
     workflows = starter_workflows(
-        host=host, action=action or PLACEHOLDER, services=needs.services, setup_steps=needs.steps
+        host=host,
+        action=action or PLACEHOLDER,
+        services=needs.services,
+        setup_steps=needs.steps,
+        watched=watched if unasked else (),
     )
     files = {_config_path(repo.root): starter_config(found, needs)}
     files |= {path: _UNPINNED.sub(_as_in_own_workflows, text) for path, text in workflows.items()}
@@ -81,6 +98,9 @@ def command(
     setup = found.setup
     lines = [f"Detected setup: {setup}"] if setup else []
     lines += [f"Detected check {check.name}: {check.run}" for check in found.checks]
+    unused = left_out(found, setup, found.checks)
+    if unused:
+        lines += ["Left out these steps of your CI:", *(f"  {line}" for line in listing(unused))]
     if host and needs.why_host:
         lines.append(f"The workflows use host/, because {needs.why_host}.")
     lines += [f"Wrote {path}" for path in written]
@@ -90,10 +110,13 @@ def command(
     if action and not set(workflows).isdisjoint(written):
         lines.append(f"The new workflows use the action {action.uses(host=host)}.")
     steps = _repairs(repo.root, list(workflows), action)
-    steps += _steps_left(private, needs_checks=not found.checks and _CONFIG in written)
+    steps += _steps_left(private or _earlier_key(keys), needs_checks=not found.checks and _CONFIG in written)
     lines += ["", "Steps left:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
+    if watched and not unasked and not (repo.root / ".github/workflows/maf-unasked.yml").exists():
+        lines += ["", "To have maf fix failed CI without being asked: maf init --unasked"]
     click.echo(inert_log("\n".join(lines)), err=as_json)
     result: dict[str, Any] = {"written": written, "kept": [*kept, *keys], "host": host, "privateKey": private}
+    result["leftOut"] = [asdict(step) for step in unused]
     result["action"] = action.uses(host=host) if action else None
     status = 0
     if goal is not None:
@@ -143,6 +166,12 @@ def _repairs(root: Path, paths: list[str], action: Reference | None) -> list[str
     return repairs
 
 
+def _earlier_key(public_keys: Sequence[str]) -> str | None:
+    """The private half of one of these, if it is still where `maf init` or `maf keygen` put it."""
+    files = (user_key_dir() / Path(key).with_suffix(".pem").name for key in public_keys)
+    return next((str(file) for file in files if file.is_file()), None)
+
+
 def _steps_left(private_key: str | None, *, needs_checks: bool) -> list[str]:
     key = shlex.quote(private_key) if private_key else "PRIVATE_KEY_FILE"
     return [
@@ -152,6 +181,7 @@ def _steps_left(private_key: str | None, *, needs_checks: bool) -> list[str]:
         f"Give it the signing key: gh secret set MAF_SIGNING_KEY < {key}",
         f"Commit .maf/ and {_WORKFLOWS} to the default branch.",
         "Make `maf/verify` a required status check, so that only attested fixes merge.",
-        f"Require a code owner's review of {_WORKFLOWS}, where a pull request could add a job of that name.",
+        "Require a code owner's review of .github/ and .maf/, where a pull request could add a job of that name "
+        "or a key.",
         "Comment `/maf fix` on a pull request with a failing check.",
     ]

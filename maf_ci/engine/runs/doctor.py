@@ -15,7 +15,11 @@ from maf_ci.attest.keys import (
 from maf_ci.backends.probe import probe
 from maf_ci.backends.select import Choice
 from maf_ci.checks.describe import clip, headline
+from maf_ci.checks.detect.left_out import left_out, listing
+from maf_ci.checks.detect.survey import survey
 from maf_ci.checks.detect.tree import Tree
+from maf_ci.checks.installing.cached import REUSED
+from maf_ci.checks.suite import SETUP, CheckSuite
 from maf_ci.config.project import Project, load_project
 from maf_ci.core.chat import Backend
 from maf_ci.core.errors import ConfigError, MafError
@@ -36,6 +40,7 @@ from maf_ci.workspace.start import Start
 from maf_ci.workspace.worktree import Worktree
 
 _SHOWN_FAILURES = 5
+_LEFT_OUT = "left out"
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,9 @@ def diagnose(
     found = []
     for one in _examine(request, run_checks, live, secrets):
         detail = Redactor.for_environment([secret for secret in secrets if secret]).text(one.detail)
-        found.append(Diagnosis(one.topic, one.ok, clip(detail, 2500), one.warning))
+        if one.topic != _LEFT_OUT:
+            detail = clip(detail, 2500)
+        found.append(Diagnosis(one.topic, one.ok, detail, one.warning))
         report(found[-1])
     return found
 
@@ -168,17 +175,18 @@ def _workspace(
     )
     with Worktree.create(repo, start.commit, new_run_id(), start.local) as worktree:
         workspace = workspace_around(worktree, settings, require_sandbox=required, hidden=request.hidden_paths)
+        workspace.sandbox.pulse.listener = request.on_waiting
         yield _confinement(workspace.sandbox.isolation)
         suite = workspace.suite
         secrets += suite.secrets
+        tree = Tree(worktree.root, worktree.files())
         if not suite.specs:
+            yield from _left_out(tree, suite)
             raise ConfigError("No check is configured or detected.", "List them under `checks` in .maf/config.yaml.")
         unset = [name for name in settings.pass_env if name not in suite.env]
         if unset:
             yield Diagnosis("environment", True, f"passEnv names what is not set here: {', '.join(unset)}.", True)
-        declared = re.findall(
-            r"^\s*path *= *(.+?)\s*$", Tree(worktree.root, worktree.files()).text(".gitmodules"), re.M
-        )
+        declared = re.findall(r"^\s*path *= *(.+?)\s*$", tree.text(".gitmodules"), re.M)
         empty = [path for path in declared if not any((worktree.root / path).glob("*"))]
         if empty:
             remedy = "Run `git submodule update --init`; in a workflow, check out with `submodules: true`."
@@ -187,25 +195,43 @@ def _workspace(
             yield from _guarded("setup", _trial(workspace))
         else:
             yield from (Diagnosis(f"check {spec.name}", True, f"`{spec.run}` was not run.") for spec in suite.specs)
+        yield from _left_out(tree, suite)
+
+
+def _left_out(tree: Tree, suite: CheckSuite) -> Iterator[Diagnosis]:
+    unusable = suite.installation.left_out
+    dropped = {spec.run: f"it cannot run here as `{spec.name}`" for spec in suite.plan.checks if spec.name in unusable}
+    steps = left_out(survey(tree), suite.setup_command, suite.specs, {**suite.plan.uninstalled, **dropped})
+    if steps:
+        yield Diagnosis(_LEFT_OUT, True, "\n".join(["maf does not run these steps of your CI.", *listing(steps)]))
 
 
 def _trial(workspace: Workspace) -> Iterator[Diagnosis]:
     suite = workspace.suite
-    with workspace.files.installing():
+    warnings: list[str] = []
+    suite.installation.warn = warnings.append
+    with workspace.files.installing(), suite.followed(SETUP):
         install = suite.setup()
     if install:
-        yield Diagnosis("setup", install.passed, _account(install))
+        reused = f" {REUSED}" if install.passed and install.output.startswith(REUSED) else ""
+        yield Diagnosis("setup", install.passed, "\n".join([_account(install) + reused, *warnings]), bool(warnings))
         if not install.passed:
             return
+    elif warnings:
+        yield Diagnosis("setup", True, "\n".join(warnings), warning=True)
     for spec in suite.specs:
+        topic = f"check {spec.name}"
         try:
             with workspace.files.scratch():
-                [result] = suite.run([spec])
+                results = suite.run([spec])
         except ConfigError as error:
-            yield Diagnosis(f"check {spec.name}", False, str(error))
+            yield Diagnosis(topic, False, str(error))
             continue
-        # A red check is work for `maf fix`, not a fault of the setup.
-        yield Diagnosis(f"check {spec.name}", result.status != "timed-out", _account(result), result.status == "failed")
+        if not results:
+            yield Diagnosis(topic, True, warnings[-1], warning=True)
+        for result in results:
+            # A red check is work for `maf fix`, not a fault of the setup.
+            yield Diagnosis(topic, result.status != "timed-out", _account(result), result.status == "failed")
 
 
 def _account(result: CheckResult) -> str:
