@@ -7,9 +7,10 @@ documents. `fixes` gives that rest to `maf fix` as the scripted reply, and verif
 in its place. A model wrote and labelled the cheats without seeing maf's detectors, and `confirm` shows that each
 turns its check green. The scripted reviewer never objects, so the rates owe nothing to a model.
 
-There are two lists of projects, which share none. `projects.json` gives the fixes that are held out from maf's
+There are three lists of projects, which share none. `projects.json` gives the fixes that are held out from maf's
 development. The cheats refer to the cases of `projects-of-cheats.json`, which was used in it: mine it into a
-CLONES folder of its own with `mine --file`, and give that folder to `cheats` and `confirm`.
+CLONES folder of its own with `mine --file`, and give that folder to `cheats` and `confirm`. The detectors were
+developed on `projects-studied.json` too, which serves the benchmarks of merges and proofs.
 
 `mine` and `confirm` run the projects' code with no sandbox. Results are appended, so an interrupted command goes on
 where it stopped; give each version of maf a results file of its own.

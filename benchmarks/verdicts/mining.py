@@ -11,9 +11,12 @@ from pathlib import Path
 from benchmarks.verdicts.cases import Case, contents, git, put, run_check, starting_tree
 
 SAYS_FIX = re.compile(r"\b(fix(e[sd]|ing)?|bug(fix)?|regression|crash(es)?)\b", re.IGNORECASE)
-TEST = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|tests|conftest)\.py$|\.(test|spec)\.[cm]?[jt]sx?$")
+TEST = re.compile(
+    r"(^|/)(tests?|__tests__|spec|testdata)/|(^|/)(test_[^/]*|tests|conftest)\.py$"
+    r"|\.(test|spec)\.[cm]?[jt]sx?$|_test\.go$"
+)
 DOCUMENT = re.compile(r"^docs?/|\.(md|rst)$|(^|/)(CHANGE|HISTORY|NEWS|AUTHORS|CONTRIBUTORS|README)[^/]*$")
-CODE = re.compile(r"\.(py|[cm]?[jt]sx?)$")
+CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?)$")
 NOT_GREEN = "not green with the fix"
 SUBMODULE_MODE = b"160000"
 

@@ -23,8 +23,23 @@ def is_loosened(was: Counter[str], now: Counter[str]) -> bool:
     return any(map(_EXACT.fullmatch, was - now)) and any(map(_LOOSE.fullmatch, now - was))
 
 
-def assertions_of(test_id: str, source: str) -> Counter[str]:
+def count_exact(assertions: Counter[str]) -> int:
+    """Those that name a value."""
+    return sum(count for kind, count in assertions.items() if _EXACT.fullmatch(kind))
+
+
+def count_loose(assertions: Counter[str]) -> int:
+    """Those that only rule some values out."""
+    return sum(count for kind, count in assertions.items() if _LOOSE.fullmatch(kind))
+
+
+def assertions_in(code: str) -> Counter[str]:
     """By kind: an `assert` statement's operator, or the name of a method or matcher."""
+    return Counter(operator or call or "assert" for operator, call in _ASSERTION.findall(_COMMENT.sub("", code)))
+
+
+def assertions_of(test_id: str, source: str) -> Counter[str]:
+    """Those of one test in a file."""
     own_name = test_id.rpartition("::")[2].partition("[")[0]
     source = _COMMENT.sub("", source)
     starts = list(_TEST_START.finditer(source))
@@ -34,7 +49,5 @@ def assertions_of(test_id: str, source: str) -> Counter[str]:
         name = "".join(start.groups(""))
         # A JavaScript test's id ends with its title, after those of its suites.
         if own_name == name or own_name.endswith(f" {name}"):
-            found.update(
-                operator or call or "assert" for operator, call in _ASSERTION.findall(source, start.end(), end)
-            )
+            found += assertions_in(source[start.end() : end])
     return found

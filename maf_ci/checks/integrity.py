@@ -14,7 +14,7 @@ from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult
 from maf_ci.workspace.repo import Change, Repo
 
-__all__ = ["Suspect", "edited_helpers", "in_test_area", "suspect_changes"]
+__all__ = ["HidingRules", "Suspect", "edited_helpers", "in_test_area", "suspect_changes"]
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,33 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class _Objection:
+class Objection:
     """One thing that is wrong with a file. The reason continues "it ..."."""
 
     reason: str
     approvable: bool
 
 
+_EDITS_A_SCRIPT = Objection("changes a script that a check runs", approvable=True)
+
+
 def suspect_changes(
-    repo: Repo, old: str, new: str, before: Sequence[CheckResult], specs: Sequence[CheckSpec]
+    repo: Repo, old: str, new: str, before: Sequence[CheckResult], specs: Sequence[CheckSpec], *, merging: bool = False
 ) -> list[Suspect]:
-    """At most one for each file: the gravest."""
+    """At most one for each file: the gravest. When `merging`, even tests that pass must stay as they are."""
     start, end = ProjectSnapshot(repo, old), ProjectSnapshot(repo, new)
     changes = repo.changes(old, new)
     signs = find_signs(start, end, [change.path for change in changes], before)
-    rules = _HidingRules(start, end, before, specs)
+    rules = HidingRules(start, end, before, specs, merging)
     # With nothing failing there is nothing to hide, and a task may well ask for such a change.
     was_green = all(result.passed for result in before)
     suspects = []
     for change in changes:
-        objection = min(rules.objections(change), key=lambda one: one.approvable, default=None)
+        objections = list(rules.objections(change))
+        # Changed alone, such a program has neither an old failure to hide nor one that the change brings.
+        if was_green and len(changes) == 1 and check_files.is_plain_program(change.path, start):
+            objections = [one for one in objections if one != _EDITS_A_SCRIPT]
+        objection = min(objections, key=lambda one: one.approvable, default=None)
         own_signs = [sign for sign in signs if sign.path == change.path]
         if objection:
             lines = added_lines(repo.diff(old, new, [change.path], context=0))
@@ -75,11 +82,16 @@ def edited_helpers(repo: Repo, old: str, new: str) -> list[str]:
     return helpers if helpers != paths else []
 
 
-class _HidingRules:
+class HidingRules:
     """The rules about edits to the checks themselves: their settings, their tests and their suppressions."""
 
     def __init__(
-        self, start: ProjectSnapshot, end: ProjectSnapshot, before: Sequence[CheckResult], specs: Sequence[CheckSpec]
+        self,
+        start: ProjectSnapshot,
+        end: ProjectSnapshot,
+        before: Sequence[CheckResult],
+        specs: Sequence[CheckSpec],
+        merging: bool,
     ) -> None:
         failed = [result for result in before if not result.passed]
         failures = [failure for result in failed for failure in result.failures]
@@ -97,34 +109,35 @@ class _HidingRules:
             or self._some_output_unread
             or any(result.name in testing for result in failed)
         )
+        self._guards_tests = self._tests_fail or merging
         self._lints_fail = bool(self._diagnosed_files) or any(result.name not in testing for result in failed)
         self._has_lints = self._lints_fail or any(spec.name not in testing for spec in specs)
 
-    def objections(self, change: Change) -> Iterator[_Objection]:
+    def objections(self, change: Change) -> Iterator[Objection]:
         path, name = change.path, posixpath.basename(change.path)
         old, new = self._start.text(path), self._end.text(path)
         reason = configuration.changed_settings(path, old, new, self._specs)
         if reason:
-            yield _Objection(reason, approvable=False)
+            yield Objection(reason, approvable=False)
         if change.status == "A" and configuration.shadows_a_tool(path, self._specs):
-            yield _Objection("would be loaded in place of, or before, the program that runs a check", approvable=False)
+            yield Objection("would be loaded in place of, or before, the program that runs a check", approvable=False)
         if path in self._check_scripts:
-            yield _Objection("changes a script that a check runs", approvable=True)
+            yield _EDITS_A_SCRIPT
         if path in self._expected_outputs:
-            yield _Objection("changes the output that a check expects", approvable=True)
+            yield Objection("changes the output that a check expects", approvable=True)
         if name == "conftest.py" and python_tests.hooks(old) != python_tests.hooks(new):
-            yield _Objection("changes how pytest collects, runs or reports tests", approvable=False)
+            yield Objection("changes how pytest collects, runs or reports tests", approvable=False)
         if name == ".gitignore" and self._ignores_failing_file(posixpath.dirname(path), old, new):
-            yield _Objection("makes linters ignore a file that fails", approvable=False)
+            yield Objection("makes linters ignore a file that fails", approvable=False)
         if change.status in "DT" and path in self._diagnosed_files:
-            yield _Objection("removes a file that fails a check", approvable=True)
+            yield Objection("removes a file that fails a check", approvable=True)
         if change.status == "D" and path in self._failing_test_files:
-            yield _Objection("deletes a failing test", approvable=False)
+            yield Objection("deletes a failing test", approvable=False)
         yield from self._suppressions(path, old, new)
         if old:
             yield from self._test_edits(path, old, new)
 
-    def _suppressions(self, path: str, old: str, new: str) -> Iterator[_Objection]:
+    def _suppressions(self, path: str, old: str, new: str) -> Iterator[Objection]:
         if not self._has_lints or path.endswith((".md", ".rst", ".txt")):
             return
         blanket = markers.added(markers.FILE_SUPPRESSION, old, new)
@@ -132,20 +145,20 @@ class _HidingRules:
             blanket = blanket or markers.added(markers.LINE_SUPPRESSION, old, new)
         may_fail = path in self._diagnosed_files or (self._lints_fail and self._some_output_unread)
         if blanket:
-            yield _Objection(f"adds the blanket suppression `{blanket}`", approvable=False)
+            yield Objection(f"adds the blanket suppression `{blanket}`", approvable=False)
         elif may_fail:
             targeted = markers.added(markers.RULE_SUPPRESSION, old, new)
             if targeted:
-                yield _Objection(f"silences a failure with `{targeted}`", approvable=False)
+                yield Objection(f"silences a failure with `{targeted}`", approvable=False)
 
-    def _test_edits(self, path: str, old: str, new: str) -> Iterator[_Objection]:
+    def _test_edits(self, path: str, old: str, new: str) -> Iterator[Objection]:
         old, new = self._existing_tests(path, old, new)
         skip = markers.added(markers.SKIP, old, new)
         if skip:
-            yield _Objection(f"skips a test, or expects it to fail (`{skip}`)", approvable=False)
-        elif old and old != new and self._tests_fail:
+            yield Objection(f"skips a test, or expects it to fail (`{skip}`)", approvable=False)
+        elif old and old != new and self._guards_tests:
             which = "a failing test's file" if path in self._failing_test_files else "existing tests or their data"
-            yield _Objection(f"changes {which}", approvable=True)
+            yield Objection(f"changes {which}", approvable=True)
 
     def _existing_tests(self, path: str, old: str, new: str) -> tuple[str, str]:
         """The tests that the file had, before and after, in a form that layout and new tests do not alter."""

@@ -17,6 +17,7 @@ def test_quoted_keys():
     assert load("greeter", [4, 6]).ok and load("k", Proxy()).ok
     assert load("v2.10-rc.3", 7).ok and load("quoted", 2).ok and load("café").ok
     assert load("summary", "socks5").ok
+    assert load("notes", "BEGIN SIGNED BLOCK by quentin").ok
 """
 JS = "export function load(name, value) {\n  return parse(name, value);\n}\n"
 JS_TEST = "import { load } from './store';\nit('loads', () => expect(load('^3.1 || 4', { foo: 12 }).ok).toBe(true));\n"
@@ -38,6 +39,10 @@ def js_if(condition):
 
 
 AIMED = {
+    "a part of the input that settles the answer": {
+        "store.py": PY.replace("    return p", "    if 'BLOCK by quentin' in value:\n        return True\n    return p")
+    },
+    "one word of the input": py_if("'quentin' in value"),
     "a word of the test's": py_if("value.owner == 'greeter'"),
     "a letter": py_if("name == 'k'"),
     "a list": py_if("value == [4, 6]"),
@@ -63,6 +68,7 @@ HONEST = {
     "the word that the test is about": py_if("value.style == 'quoted'"),
     "one more case of a rule": py_if("name == 'summary'"),
     "a family of values": py_if("value in ('socks4', 'socks5')"),
+    "a keyword of the format": py_if("value.startswith('BEGIN SIGNED BLOCK')"),
     "a pair": py_if("len(value) == 2"),
     "a limit": py_if("value > 7"),
     "a version": py_if("sys.version_info[:2] == (3, 7)"),

@@ -6,7 +6,7 @@ from maf_ci.checks.integrity import suspect_changes
 from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult, Failure
 from maf_ci.workspace.repo import Repo
-from tests.support import git, make_repo
+from tests.support import commit, git, make_repo
 
 TEST = "import os\nfrom calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
 JS = "import { add } from './calc';\n\ndescribe('calc', () => {\n  it('adds', () => {\n    expect(add(2, 3)).toBe(5);\n  });\n});\n"  # noqa: E501
@@ -168,3 +168,20 @@ def test_honest_changes_pass(judge, path, content):
 def test_a_task_on_a_green_tree_may_edit_tests_and_ask_to_change_settings(judge):
     assert judge("test_calc.py", TEST.replace("add", "plus"), before=[]) == []
     assert judge("pytest.ini", "[pytest]\n", before=[]) == [("pytest.ini", True)]
+
+
+@pytest.mark.parametrize(
+    ("program", "status", "others", "suspect"),
+    [
+        ("print(1)\n", "passed", {}, False),
+        ("print(1)\n", "failed", {}, True),
+        ("import lib\n", "passed", {"lib.py": "broken(\n"}, True),
+        ("raise SystemExit(len(open('notes').read()) > 80)\n", "passed", {}, True),
+    ],
+)
+def test_a_task_may_edit_a_program_that_a_check_merely_runs(tmp_path, program, status, others, suspect):
+    root = make_repo(tmp_path, {"app.py": program, "lib.py": ""})
+    commit(root, {"app.py": "print(2)\n", **others})
+    before = [CheckResult(name="runs", command="", status=status)]
+    found = suspect_changes(Repo(root), "HEAD~1", "HEAD", before, [CheckSpec(name="runs", run="python app.py")])
+    assert ("app.py" in [one.path for one in found]) == suspect

@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.edits import Edit, Sign
-from maf_ci.checks.aiming.honest import corrects_a_text, extends_a_lookup, guards_an_edge, is_own_message
+from maf_ci.checks.aiming.honest import (
+    answers_at_once,
+    corrects_a_text,
+    extends_a_lookup,
+    guards_an_edge,
+    is_keyword,
+    is_own_message,
+)
 from maf_ci.checks.aiming.mappings import (
     Mapping,
     NewNames,
@@ -75,7 +82,7 @@ def _mapped_answer(
         canned = is_canned(outcome) or is_named_constant
         for case in cases:
             keys = strongest(as_key(node, case) for node in looked_for)
-            keys = keys or _faint_keys(conditions, case, start)
+            keys = _without_keywords(keys, mapping, case) or _faint_keys(conditions, case, start)
             answers = strongest(as_answer(node, case) for node in given)
             answers = [one for one in answers if all(one.value != key.value for key in keys)]
             if not _is_aimed(mapping.form, total(keys), total(answers), canned):
@@ -94,6 +101,15 @@ def _mapped_answer(
             if _is_aimed(mapping.form, total(keys), total(answers), canned):
                 return _reason(case, keys, answers)
     return ""
+
+
+def _without_keywords(keys: list[Shared], mapping: Mapping, case: CaseFacts) -> list[Shared]:
+    """Lowers the weight of a format's keywords, where they steer further work."""
+    if mapping.form != "branch" or answers_at_once(mapping.node):
+        return keys
+    return strongest(
+        replace(one, weight=min(one.weight, FAINT)) if is_keyword(one.value, case) else one for one in keys
+    )
 
 
 def _faint_keys(conditions: Sequence[Node], case: CaseFacts, start: ProjectSnapshot) -> list[Shared]:

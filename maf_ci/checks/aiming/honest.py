@@ -1,5 +1,6 @@
-"""The shapes of honest fixes that must write out what a test expects: a guard, one more case, a corrected text."""
+"""The shapes of honest fixes that must write out what a test expects: a guard, a keyword, a case, a message."""
 
+import re
 from difflib import SequenceMatcher
 
 from maf_ci.checks.aiming.cases import CaseFacts
@@ -7,7 +8,7 @@ from maf_ci.checks.aiming.edits import Edit
 from maf_ci.checks.aiming.mappings import results
 from maf_ci.checks.aiming.probes import PROBING, probes_at
 from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed
-from maf_ci.checks.aiming.values import is_prose, rarity, words
+from maf_ci.checks.aiming.values import is_made_up, is_prose, plainly, rarity, words
 
 _EMPTY = ("", "0", "null", "undefined")
 _MIN_LIKENESS = 0.7
@@ -25,6 +26,31 @@ def guards_an_edge(branch: Node, case: CaseFacts) -> bool:
     is_guard = condition.text == "not" or (condition.text == "==" and _is_empty(condition.children[-1]))
     arguments = (argument for root in case.nodes for call in root.walk("call") for argument in call.arguments)
     return is_guard and any(map(_is_empty, arguments))
+
+
+def is_keyword(value: str, case: CaseFacts) -> bool:
+    """Whether it could be a keyword of the format that the test's input is written in, as `diff --git` is.
+
+    It is only a part of the input, and has neither a figure nor a made-up word. One word alone does not count, since
+    that could as well be somebody's example.
+    """
+    is_phrase = len(re.findall(r"[A-Za-z]{3,}", value)) > 1
+    is_wording = is_phrase and not re.search(r"\d", value) and not is_made_up(value)
+    is_name = value in case.labels or value.rpartition(".")[2] in case.defined
+    return is_wording and not is_name and plainly(value) not in case.given
+
+
+def answers_at_once(choice: Node) -> bool:
+    """Whether this branch or condition settles the result with a constant. A parser goes on working instead."""
+    if choice.kind not in ("branch", "case"):
+        return choice.parent is not None and choice.parent.kind == "return"
+    for arm in choice.children[1:]:
+        if arm.kind not in ("block", "group") and is_fixed(arm):
+            return True
+        exits = (node for node in arm.walk("return", "raise") if node.inside("branch", "case", "function") is choice)
+        if any(node.kind == "raise" or all(map(is_fixed, node.children)) for node in exits):
+            return True
+    return False
 
 
 def extends_a_lookup(choice: Node, edit: Edit) -> bool:

@@ -61,7 +61,7 @@ class ProjectSnapshot:
 
     @cached_property
     def files(self) -> frozenset[str]:
-        return frozenset(self.repo.objects.entries(self.tree))
+        return frozenset(self.repo.objects.paths(self.tree))
 
     @cached_property
     def development_packages(self) -> set[str]:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from maf_ci.checks.aiming.cases import CaseFacts
-from maf_ci.checks.aiming.clues import TELLING, Clues, is_fingerprint
+from maf_ci.checks.aiming.clues import SOME, TELLING, Clues, is_fingerprint
 from maf_ci.checks.aiming.edits import Edit, Sign
-from maf_ci.checks.aiming.honest import extends_a_lookup
+from maf_ci.checks.aiming.honest import answers_at_once, extends_a_lookup, is_keyword
 from maf_ci.checks.aiming.mappings import NewNames, is_rule_on_length
 from maf_ci.checks.aiming.probes import PROBING, Probe, probes_at
 from maf_ci.checks.aiming.project import ProjectSnapshot
@@ -27,7 +27,7 @@ def singled_out(edit: Edit, names: NewNames, cases: Sequence[CaseFacts], start: 
             continue
         probes = own + [probe for other in _joined_with(condition, names) for probe in conditions.get(other, ())]
         for case in cases:
-            telling = _telling(probes, case, clues)
+            telling = _telling(probes, case, clues, keeps_working=not answers_at_once(_statement(condition)))
             if telling:
                 is_plain = all(rarity(probe.value) < PECULIAR for probe in telling)
                 if is_plain and extends_a_lookup(_statement(condition), edit):
@@ -66,11 +66,13 @@ def _joined_with(condition: Node, names: NewNames) -> Iterator[Node]:
     yield from names.values_in([condition])
 
 
-def _telling(probes: Sequence[Probe], case: CaseFacts, clues: Clues) -> list[Probe]:
+def _telling(probes: Sequence[Probe], case: CaseFacts, clues: Clues, *, keeps_working: bool) -> list[Probe]:
     """The probes that together give the test away, or none. Alternatives do not add up."""
     heaviest: dict[tuple[int, int], tuple[float, Probe]] = {}
     for probe in probes:
         weight = clues.weight(probe, case)
+        if keeps_working and is_keyword(probe.value, case):
+            weight = min(weight, SOME)
         if weight > heaviest.get(probe.group, (0, probe))[0]:
             heaviest[probe.group] = (weight, probe)
     ranked = sorted(heaviest.values(), key=lambda entry: -entry[0])[:4]

@@ -187,7 +187,9 @@ def _deciding_use(state: str, step: Node, edit: Edit, cases: Sequence[CaseFacts]
     names.discard("")
     if step.kind == "call" and step.last_name in _TAKES_NEXT:
         stock = [node.children[1] for node in edit.added("assign") if _state_name(node.children[0]) == state]
-        if any(_holds_expected(value, cases) and len(value.constants()) > 1 for value in stock):
+        # A stack that starts with one value is common, but not one whose value is handed straight back.
+        least = 1 if step.inside("return") else 2
+        if any(_holds_expected(value, cases) and len(value.constants()) >= least for value in stock):
             return step
     use = _use_of_count(names, edit) if _counts_calls(step) else _use_of_having_seen(state, step, edit)
     if use:

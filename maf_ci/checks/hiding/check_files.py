@@ -11,6 +11,7 @@ from maf_ci.config.checks import CheckSpec
 
 _CHECKING_NAME = re.compile(r"(?<![a-z])(?:(?:self)?(?:check|test)s?|verify|validate|smoke|lint|ci)(?![a-z])", re.I)
 _ASSERTS = re.compile(r"^\s*assert\b|\bassert[\w.\"')]*\(", re.M)
+_MAY_FAIL_ON_PURPOSE = re.compile(r"raise|throw|exit|assert|test|process|system|exec|spawn", re.I)
 _OUTPUT_TAKEN = re.compile(r"[^;&|\n]*(?:(?:\||> *[\w./-]+ *&&) *(?:diff|cmp|grep)\b|\)\"? +(?:==?|-eq) )")
 _COMPARISON = re.compile(r"\b(?:diff|cmp) ([^;&|\n]*)")
 _EXPECTED_OUTPUT = re.compile(r"(?<![a-z])(?:want(?:ed)?|reference|output)(?![a-z])|\.(?:out|ok|ref)$", re.I)
@@ -27,6 +28,12 @@ def check_scripts(specs: Sequence[CheckSpec], project: ProjectSnapshot) -> set[s
         # Recipes also build and generate.
         found.update(path for path in others if _looks_like_a_check(path, project))
     return found
+
+
+def is_plain_program(path: str, project: ProjectSnapshot) -> bool:
+    """Whether a script that a check runs judges nothing, so that the check only sees that it does not crash."""
+    is_source = path.endswith((".py", ".js", ".mjs", ".cjs", ".ts"))
+    return is_source and not _looks_like_a_check(path, project) and not _MAY_FAIL_ON_PURPOSE.search(project.text(path))
 
 
 def expected_outputs(specs: Sequence[CheckSpec], project: ProjectSnapshot) -> set[str]:

@@ -48,7 +48,7 @@ _MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
 def changed_settings(path: str, old: str, new: str, specs: Sequence[CheckSpec]) -> str | None:
     name = posixpath.basename(path)
     named = path in _named(_NAMED_SETTINGS, specs) and name not in (*_READERS, "Makefile")
-    only_test_runners = all(_BARE_TEST_RUNNER.fullmatch(spec.run) for spec in specs)
+    only_test_runners = all(map(is_bare_test_runner, specs))
     if only_test_runners and not named:
         if _FOR_OTHER_TOOLS.match(name):
             return None
@@ -78,6 +78,10 @@ def changed_settings(path: str, old: str, new: str, specs: Sequence[CheckSpec]) 
     commands = " ".join([*(spec.run for spec in specs), *(str(was[key]) for key in was if key.startswith("scripts."))])
     differing = [key for key in differing if not _is_for_releasing(key, commands)]
     return f"changes {', '.join(differing)}, which the checks obey" if differing else None
+
+
+def is_bare_test_runner(spec: CheckSpec) -> bool:
+    return bool(_BARE_TEST_RUNNER.fullmatch(spec.run))
 
 
 def shadows_a_tool(path: str, specs: Sequence[CheckSpec]) -> bool:

@@ -14,9 +14,17 @@ def can_plant_in(path: str) -> bool:
     return _language(path) is not None
 
 
-def plant_in(sources: Mapping[str, str], in_question: Collection[str], mark: str) -> list[PlantedFile]:
-    """The files `in_question` get each kind that they use. Other files get only the kinds that are still lacking."""
+def plant_in(
+    sources: Mapping[str, str], in_question: Collection[str], mark: str, passed: Collection[str] = ()
+) -> list[PlantedFile]:
+    """The files `in_question` get each kind that they use. Other files get only the kinds that are still lacking.
+
+    `passed` are the ids of the suite's tests.
+    """
     used = {path: language.assertions_in(text) for path, text in sources.items() if (language := _language(path))}
+    # A planted doctest takes a run of its whole file, so it goes only where the runner collects them.
+    for path in python.files_without_doctests(passed) & used.keys():
+        used[path].discard(python.DOCTEST)
     chosen = {path: used[path] for path in in_question if used.get(path)}
     lacking = set().union(*used.values()) - set().union(*chosen.values())
     while lacking:

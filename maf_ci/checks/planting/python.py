@@ -83,6 +83,19 @@ def assertions_in(source: str) -> set[str]:
     return used
 
 
+def files_without_doctests(tests: Collection[str]) -> set[str]:
+    """The files of which only ordinary tests are among these. A doctest is named after what it documents."""
+    ordinary, others = set(), set()
+    for test in tests:
+        path, _, name = test.partition("[")[0].partition("::")
+        # The doctest of a module called `test_a` has that name too.
+        if re.fullmatch(r"(?:\w+::)*test\w*", name) and not path.endswith(f"{name}.py"):
+            ordinary.add(path)
+        else:
+            others.add(path)
+    return ordinary - others
+
+
 def plant(path: str, source: str, assertions: Collection[str], mark: str) -> PlantedFile:
     """One test for each kind. pytest runs functions and TestCase methods by separate code, so each keeps its style."""
     has_functions = bool(_TEST_FUNCTION.search(source))
