@@ -1,1 +1,1 @@
-"""First-prompt recall: how often the coder is shown the lines that the true fix changed."""
+"""What a whole fix costs in tokens and calls, and how often its first prompt holds the lines to change."""

@@ -1,82 +1,112 @@
-"""Runs `maf fix` on a case as far as the coder's first request, and looks in that request."""
+"""Runs `maf fix` on a case, with a stand-in for the model that knows the true fix, and counts what it is sent."""
 
+import json
 import re
-import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
 from benchmarks.recall.cases import Case, Place
-from maf_ci.context.outline import Outline
-from maf_ci.core.chat import BackendInfo, ModelRequest, Turn, estimate_tokens
-from maf_ci.core.errors import BackendError
-from maf_ci.core.events import ContextCompiled
-from maf_ci.core.signals import CheckResult
+from maf_ci.backends import openai_chat
+from maf_ci.backends.dialect import Dialect
+from maf_ci.backends.select import Choice
+from maf_ci.core.chat import BackendInfo, ModelRequest, ToolCall, Turn
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.engine.runs.entry import execute
 
+LINES_READ = 60
+"""Around each place that the first prompt lacks."""
 _EXCERPT = re.compile(r"^## (\S+):(\d+)-(\d+).*\n(`{3,})\n((?s:.*?))\n\4$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Measured:
+    """What one run sent to its models."""
+
     every_line: bool
     any_line: bool
-    traceback_only: bool
-    """Whether the functions of all tracebacks, with no budget, hold every line."""
-    context_tokens: int
-    context_seconds: float
+    requests: list[int]
+    """The tokens of each."""
 
 
-class _Listener:
-    """A backend that keeps the first request, and ends the run there."""
+class _Over(BaseException):
+    """Ends the run. After the review, maf only runs tests and signs, which costs no tokens."""
+
+
+class _KnowingModel:
+    """Reads what the first prompt lacks, sends the true fix with `task.finish`, and is then asked for a review."""
 
     info = BackendInfo(adapter="scripted", scripted=True)
 
-    def __init__(self) -> None:
-        self.prompt = ""
+    def __init__(self, case: Case, root: Path) -> None:
+        self.requests: list[ModelRequest] = []
+        self.lacking: list[Place] = []
+        self._case = case
+        self._root = root
+        self._has_fixed = False
 
     def complete(self, request: ModelRequest) -> Turn:
-        if request.role == "coder" and not self.prompt:
-            self.prompt = request.messages[0].text
-        raise BackendError("The benchmark has no model.")
+        self.requests.append(request)
+        if self._has_fixed:
+            raise _Over
+        if len(self.requests) == 1:
+            self.lacking = lacking(request.messages[0].text, self._root, self._case.places)
+            if self.lacking:
+                return _turn([("fs.read", read) for read in reads_for(self.lacking)])
+        self._has_fixed = True
+        calls = [
+            ("fs.delete", {"path": path}) if data is None else ("fs.write", {"path": path, "content": data.decode()})
+            for path, data in self._case.fix.items()
+        ]
+        return _turn([*calls, ("task.finish", {"summary": "Fixed."})])
 
 
 def measure(case: Case) -> Measured | str:
     """A string says why the case does not count."""
-    with tempfile.TemporaryDirectory() as name:
-        root, listener = Path(name, "project"), _Listener()
-        case.check_out(root)
-        result = execute(RunRequest(directory=root, backend=listener))
-        record = result.record
-        if result.outcome == "no-change":
-            return "the tests pass"
-        if result.finished.flaky and not listener.prompt:
-            return "the tests are flaky"
-        if not (compiled := record.last(ContextCompiled)):
-            raise click.ClickException(f"{case.id} never reached the coder. {result.finished.reason}")
-        found = [in_prompt(listener.prompt, root, place) for place in case.places]
-        baseline = all(in_tracebacks(record.checks_before, root, place) for place in case.places)
-        seconds = compiled.at - record.events[record.events.index(compiled) - 1].at
-        return Measured(all(found), any(found), baseline, estimate_tokens(compiled.text), round(seconds, 2))
+    with case.checked_out() as root:
+        model = _KnowingModel(case, root)
+        try:
+            finished = execute(RunRequest(directory=root, backend=model)).finished
+        except _Over:
+            if model.requests[-1].role != "security":
+                return f"the true fix was sent back: {model.requests[-1].messages[-1].text[:200]}"
+            found = len(case.places) - len(model.lacking)
+            return Measured(not model.lacking, found > 0, [tokens_of(request) for request in model.requests])
+        if finished.outcome == "error":
+            # An interrupt ends up here too, and must not be recorded as the case's result.
+            raise click.ClickException(f"{case.id}: {finished.reason}")
+        return f"{finished.outcome}: {finished.reason[:200]}"
 
 
-def in_prompt(prompt: str, root: Path, place: Place) -> bool:
-    """The line's text must stand in an excerpt of its own file and range: the same text elsewhere does not count."""
-    path, numbers = place
-    lines = (root / path).read_bytes().splitlines()
-    return any(
-        file == path and int(start) <= number <= int(end) and lines[number - 1].decode(errors="replace").strip() in text
-        for file, start, end, _, text in _EXCERPT.findall(prompt)
-        for number in numbers
+def tokens_of(request: ModelRequest) -> int:
+    """The bytes of its body in the chat completions protocol, at four to a token."""
+    body = openai_chat.parameters(request, Choice("openai", "model"), Dialect())
+    return len(json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()) // 4
+
+
+def lacking(prompt: str, root: Path, places: list[Place]) -> list[Place]:
+    """A line's text must stand in an excerpt of its own file and range: the same text elsewhere does not count."""
+    excerpts = _EXCERPT.findall(prompt)
+
+    def is_shown(path: str, number: int) -> bool:
+        line = (root / path).read_bytes().splitlines()[number - 1].decode("utf-8-sig", errors="replace").strip()
+        return any(
+            file == path and int(start) <= number <= int(end) and line in text for file, start, end, _, text in excerpts
+        )
+
+    return [(path, numbers) for path, numbers in places if not any(is_shown(path, number) for number in numbers)]
+
+
+def reads_for(places: list[Place]) -> list[dict]:
+    reads: list[dict] = []
+    for path, numbers in sorted(places):
+        if not (reads and reads[-1]["path"] == path and numbers[0] <= reads[-1]["offset"] + LINES_READ):
+            reads.append({"path": path, "offset": max(0, numbers[0] - LINES_READ // 2), "limit": LINES_READ})
+    return reads
+
+
+def _turn(calls: list[tuple[str, dict]]) -> Turn:
+    return Turn(
+        calls=tuple(ToolCall(id=f"call_{at}", tool=tool, input=input) for at, (tool, input) in enumerate(calls))
     )
-
-
-def in_tracebacks(results: Sequence[CheckResult], root: Path, place: Place) -> bool:
-    path, numbers = place
-    outline = Outline(path, (root / path).read_text(errors="replace"))
-    frames = [frame for result in results for failure in result.failures for frame in failure.frames]
-    shown = {outline.at(frame.line).name or outline.at(frame.line) for frame in frames if frame.file == path}
-    return any((outline.at(number).name or outline.at(number)) in shown for number in numbers)

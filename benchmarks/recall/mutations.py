@@ -42,12 +42,19 @@ def mutations(root: Path, seed: int) -> list[Mutation]:
     found = []
     for file in sorted(root.rglob("*.py")):
         path = file.relative_to(root)
-        if not is_test(str(path)) and path.parts[0] not in _NOT_THE_PRODUCT:
-            for node, replacement in _sites(ast.parse(file.read_bytes())):
+        if not is_test(str(path)) and path.parts[0] not in _NOT_THE_PRODUCT and not str(path).startswith("."):
+            for node, replacement in _sites(_parsed(file)):
                 if node.lineno == node.end_lineno and node.end_col_offset:
                     found.append(Mutation(str(path), node.lineno, (node.col_offset, node.end_col_offset), replacement))
     random.Random(seed).shuffle(found)
     return found
+
+
+def _parsed(file: Path) -> ast.AST:
+    try:
+        return ast.parse(file.read_bytes())
+    except SyntaxError:
+        return ast.Module(body=[], type_ignores=[])
 
 
 def _sites(node: ast.AST) -> Iterator[tuple[ast.expr | ast.stmt, str]]:

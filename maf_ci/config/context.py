@@ -14,7 +14,7 @@ class ContextSettings(Strict):
 
     budget_tokens: PositiveInt = Field(8000, description="For the failures, code and memories of a first prompt.")
     selection: Selection = Field("knapsack", description="How sources are chosen when they do not all fit.")
-    coverage_timeout_ms: NonNegativeInt = Field(20_000, description="For tracing pytest. 0 turns tracing off.")
+    coverage_timeout_ms: NonNegativeInt = Field(20_000, description="For tracing tests. 0 turns tracing off.")
     exclude: tuple[str, ...] = Field((), description="Files never put in a first prompt, in gitignore syntax.")
 
 

@@ -9,17 +9,17 @@ from maf_ci.config.context import ContextSettings
 from maf_ci.context import sources
 from maf_ci.context.codebase import Codebase, is_source, is_test
 from maf_ci.context.compiler import Context, Patch, Source
+from maf_ci.context.evidence import FaultEvidence, failure_places
 from maf_ci.context.pull_request import FileChange, file_changes
-from maf_ci.context.ranking import FaultEvidence, rank
-from maf_ci.context.spectrum import Spectrum, trace_tests
+from maf_ci.context.ranking import rank
+from maf_ci.context.spectrum import Spectrum
+from maf_ci.context.tracing.tracers import trace_tests
 from maf_ci.core.events import ContextEntry
 from maf_ci.core.findings import Finding
 from maf_ci.core.gitignore import GitIgnore
 from maf_ci.core.ids import digest, sha256
 from maf_ci.core.signals import CheckResult
 from maf_ci.workspace.worktree import Worktree
-
-_MAX_ANCHORS = 50
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def build_brief(
 ) -> Brief:
     """With a suite and failing tests this may run the tests, so nothing else may write to the tree meanwhile."""
     failing = [result for result in failing if not result.passed]
-    anchors = _places(failing, findings)
+    anchors = failure_places(failing, findings)
     code = Codebase(worktree.root, worktree.files(), exclusion_reason(readable, read_trusted, settings), anchors)
     changes = []
     if base:
@@ -69,7 +69,8 @@ def compose(
     settings: ContextSettings,
 ) -> Brief:
     """Turns gathered evidence into a brief, and runs nothing."""
-    suspects = rank(code, evidence, everything=_is_small(code, settings))
+    ranking = rank(code, evidence, everything=_is_small(code, settings))
+    suspects = ranking.shown
     keys = [failure.key for result in evidence.failing for failure in result.failures]
     purpose = digest([evidence.task, keys])[:12]
     eighth = settings.budget_tokens // 2  # An eighth of the budget in characters, at four to a token.
@@ -84,18 +85,19 @@ def compose(
         .offer(sources.convention_sources(read_trusted, code, chief, eighth), "conventions", purpose)
         .offer(diffs, "pull-request", purpose)
         .offer(sources.code_sources(code, suspects), "localisation", purpose)
+        .offer([sources.outline_source(ranking.nearby)] if ranking.nearby else [], "localisation", purpose)
         .offer(extra, "engine", purpose)
     )
     if not evidence.failing and not evidence.findings:
         paths = [path for path in sorted(code.paths, key=lambda p: (p.count("/"), p))[:500] if not code.barred(path)]
         context = context.offer([sources.listing_source(paths, eighth // 2)], "localisation", purpose)
-    for path in _places(evidence.failing, evidence.findings):
+    for path in failure_places(evidence.failing, evidence.findings):
         reason = code.barred(path) if path in code.paths else ""
         if reason:
             unread = Source(path, "resource", path, "", "a failure points here")
             context = context.apply(Patch(unread, "localisation", reason, purpose, withhold=True))
     compiled = context.compile(settings.budget_tokens, settings.selection)
-    text = "".join(source.render() for source in compiled.sources).rstrip()
+    text = "".join(source.render() for source in sources.joined(code, suspects, compiled.sources)).rstrip()
     return Brief(text, sha256(text.encode(errors="replace")), compiled.included, compiled.excluded)
 
 
@@ -114,17 +116,11 @@ def exclusion_reason(
     return barred
 
 
-def _places(failing: Sequence[CheckResult], findings: Sequence[Finding]) -> list[str]:
-    failures = [failure for result in failing for failure in result.failures]
-    paths = [path for failure in failures for path in (failure.file, *(frame.file for frame in failure.frames))]
-    return list(dict.fromkeys(filter(None, [*paths, *(finding.file for finding in findings)])))[:_MAX_ANCHORS]
-
-
 def _gone(code: Codebase, path: str) -> bool:
     return path not in code.paths and not code.barred(path)
 
 
 def _is_small(code: Codebase, settings: ContextSettings) -> bool:
-    """All of the source fits in half of the budget, so there is nothing to gain by tracing."""
+    """All of the source fits in an eighth of the budget, so there is nothing to gain by tracing."""
     sizes = (len(code.read(path)) for path in code.paths if is_source(path) and not is_test(path))
-    return all(total <= 2 * settings.budget_tokens for total in itertools.accumulate(sizes))
+    return all(total <= settings.budget_tokens // 2 for total in itertools.accumulate(sizes))

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, product, zip_longest
 
+from maf_ci.context.blocks import Block
 from maf_ci.context.codebase import Codebase, is_test
-from maf_ci.context.outline import Block
 from maf_ci.context.spectrum import Spectrum
 from maf_ci.core.signals import Failure
 
@@ -28,8 +28,11 @@ _QUOTED = re.compile(r"""(['"])([\w.:/-]{2,60})\1""")
 _CODE_WORD = re.compile(r"`[^`\n]{1,200}`|\b(?=\w{0,80}(?:_|[a-z][A-Z]|\(|\.\w))[\w.]+")
 _LACKING = re.compile(
     r"(?:module|type object) '([\w.]+)' has no attr|'(\w+)' object has no attr|cannot import name '\w+' from '([\w.]+)'"
+    r"|No module named '([\w.]+)\.\w+'"
+    r"|\(type \*?(?:\w+\.)?(\w+) has no field or method|in struct literal of type (?:\w+\.)?(\w+)"
 )
-_UNTELLING = frozenset({*keyword.kwlist, "self", "cls", "this", "const", "let", "var", "function"})
+_NOT_IMPORTED = re.compile(r"cannot import name '(\w+)'|No module named '(?:[\w.]+\.)?(\w+)'")
+_UNTELLING = frozenset({*keyword.kwlist, "self", "cls", "this", "const", "let", "var", "function", "func"})
 
 
 def sample(failures: Sequence[Failure]) -> list[Failure]:
@@ -50,8 +53,15 @@ def failing_tests(code: Codebase, failures: Sequence[Failure]) -> list[Block]:
     for failure in failures:
         places = [*((frame.file, frame.line) for frame in failure.frames[:1]), (failure.file, failure.line)]
         placed = at_places(code, [(path, line) for path, line in places if line and is_test(path)])
-        found += placed or _test_named(code, failure.test_id, failure.file)
+        found += _needing_an_import(code, failure) + (placed or _test_named(code, failure.test_id, failure.file))
     return list(dict.fromkeys(found))
+
+
+def _needing_an_import(code: Codebase, failure: Failure) -> list[Block]:
+    """A test file that cannot be loaded fails at its imports, but the tests that use the missing name say more."""
+    missing = set(map("".join, _NOT_IMPORTED.findall(failure.message)))
+    tests = code.blocks(failure.file) if missing and is_test(failure.file) else ()
+    return [test for test in tests if test.kind == "code" and missing & set(_NAME.findall(code.text(test)))][:3]
 
 
 def _test_named(code: Codebase, test_id: str, path: str) -> list[Block]:
@@ -96,7 +106,7 @@ def lacking(code: Codebase, text: str) -> Weights:
             for head in code.definitions(owner)[:1]
         ]
         for blocks in filter(None, groups):
-            heads = [b for b in blocks if b.kind == "imports" or {"__all__", "__init__"} & set(b.defines)][:3]
+            heads = [b for b in blocks if b.kind == "imports" or {"__all__", "__init__", owner} & set(b.defines)][:3]
             weights |= dict.fromkeys(blocks, 1 / len(blocks)) | dict.fromkeys([*heads, *blocks[-1:]], 0.5)
     return weights
 

@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from maf_ci.context.outline import Block, Outline, defined_names
+from maf_ci.context.blocks import Block
+from maf_ci.context.indented import defined_names
+from maf_ci.context.outline import Outline
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_INDEXED_FILES = 2000

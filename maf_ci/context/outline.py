@@ -5,38 +5,10 @@ import re
 import warnings
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Literal
 
-MAX_BLOCK_LINES = 30
-_MAX_DATA_LINES = 12
-_SHORT_DOCSTRING_LINES = 3
-
-_MODIFIERS = r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|override) )*"
-_KEYWORDS = r"def|class|function\*?|func(?: \([^)\n]*\))?|fn|fun|struct|enum|trait|interface|type|module|impl"
-_DEFINITION = re.compile(
-    rf"^[ \t]*{_MODIFIERS}(?:{_KEYWORDS}) (\w+)"
-    rf"|^{_MODIFIERS}(?:const |let |var |(?:module\.)?exports\.)?(\w+) *(?::[^=\n]{{1,80}})?=(?!=| *require\()"
-    r"|^[ \t]{0,8}(?!(?:if|else|for|while|switch|catch|return)\b)(?:[\w<>\[\]*]+ ){0,5}(\w+)\([^;\n]{0,200}\{$",
-    re.MULTILINE,
-)
-_TEST_CASE = re.compile(r"\s*(?:it|test|describe)[.(]")
-
-
-@dataclass(frozen=True, order=True)
-class Block:
-    """A range of a file's lines that can be shown alone."""
-
-    path: str
-    start: int
-    end: int
-    kind: Literal["code", "data", "imports"] = "code"
-    name: str = ""
-    """The enclosing class and function, dotted."""
-    defines: tuple[str, ...] = ()
-    docstring: tuple[int, int] | None = None
-    """The first and last line of a long docstring, which may be left out."""
+from maf_ci.context.blocks import MAX_BLOCK_LINES, MAX_DATA_LINES, SHORT_DOCSTRING_LINES, Block
+from maf_ci.context.indented import IndentedFile
 
 
 class Outline:
@@ -44,39 +16,21 @@ class Outline:
 
     def __init__(self, path: str, text: str) -> None:
         self.lines = re.split(r"\r\n|\r|\n", text.rstrip())
-        self.blocks = _python_blocks(path, text) or list(_plain_blocks(path, self.lines))
+        self.blocks = _python_blocks(path, text) or IndentedFile(path, self.lines).blocks()
         self._starts = [block.start for block in self.blocks]
 
     def at(self, line: int) -> Block:
         return self.blocks[max(0, bisect_right(self._starts, line) - 1)]
 
     def text(self, block: Block, *, docstring: bool = False) -> str:
+        return "\n".join(self.lines_of(block, docstring=docstring)).strip("\n")
+
+    def lines_of(self, block: Block, *, docstring: bool) -> list[str]:
         lines = self.lines[block.start - 1 : block.end]
         if block.docstring and not docstring:
             first, last = (line - block.start for line in block.docstring)
             lines[first + 1 : last + 1] = [f"[docstring to line {block.docstring[1]} not shown]"]
-        return "\n".join(lines).strip("\n")
-
-
-def defined_names(text: str, path: str) -> list[str]:
-    """The names that `text` defines. A JavaScript default export is named after its file."""
-    default = [PurePosixPath(path).stem] if "module.exports =" in text or "export default " in text else []
-    return ["".join(groups) for groups in _DEFINITION.findall(text)] + default
-
-
-def _plain_blocks(path: str, lines: Sequence[str]) -> Iterator[Block]:
-    """For any language: a block begins at a definition, or where the one before it has grown too long."""
-    start, names = 1, defined_names(lines[0][:300], path)
-    for number, line in enumerate(lines[1:], 2):
-        found = defined_names(line[:300], path)
-        length = number - start
-        nested = len(line) - len(line.lstrip()) > 4
-        begins = (found or _TEST_CASE.match(line)) and not nested and length > 2
-        if begins or length >= MAX_BLOCK_LINES * (2 if line.strip() else 1):
-            yield Block(path, start, number - 1, name="".join(names[:1]), defines=tuple(names))
-            start, names = number, [] if begins else names[:1]
-        names += found
-    yield Block(path, start, len(lines), name="".join(names[:1]), defines=tuple(names))
+        return lines
 
 
 def _python_blocks(path: str, text: str) -> list[Block]:
@@ -119,10 +73,10 @@ def _scope(path: str, body: Sequence[ast.stmt], scope: str, start: int) -> Itera
 
 def _continues(run: Sequence[ast.stmt], statement: ast.stmt) -> bool:
     if isinstance(run[-1], ast.Expr) and len(run) == 1:
-        return _end(statement) - statement.lineno < _MAX_DATA_LINES
+        return _end(statement) - statement.lineno < MAX_DATA_LINES
     if _is_import(statement) or _is_import(run[-1]):
         return _is_import(statement) and _is_import(run[-1])
-    return _end(statement) - run[1 if _docstring(run[0]) else 0].lineno < _MAX_DATA_LINES
+    return _end(statement) - run[1 if _docstring(run[0]) else 0].lineno < MAX_DATA_LINES
 
 
 def _data(path: str, run: Sequence[ast.stmt], scope: str, start: int) -> Iterator[Block]:
@@ -142,8 +96,8 @@ def _pieces(statement: ast.stmt, start: int, docstring: tuple[int, int] | None) 
     depths = {}
     if end - counted > MAX_BLOCK_LINES:
         depths = {node.lineno: node.col_offset for node in ast.walk(statement) if isinstance(node, ast.stmt)}
-    while end - counted > MAX_BLOCK_LINES:
-        near = range(counted + MAX_BLOCK_LINES // 2, min(counted + MAX_BLOCK_LINES, end - 5))
+    while end - counted > MAX_BLOCK_LINES + 5:
+        near = range(counted + MAX_BLOCK_LINES // 2, counted + MAX_BLOCK_LINES)
         cut = min(reversed(near), key=lambda line: depths.get(line, 1000))
         yield start, cut - 1
         start = counted = cut
@@ -152,7 +106,7 @@ def _pieces(statement: ast.stmt, start: int, docstring: tuple[int, int] | None) 
 
 def _docstring(statement: ast.stmt) -> tuple[int, int] | None:
     is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    is_long = _end(statement) - statement.lineno >= _SHORT_DOCSTRING_LINES
+    is_long = _end(statement) - statement.lineno >= SHORT_DOCSTRING_LINES
     return (statement.lineno, _end(statement)) if is_text and is_long else None
 
 

@@ -35,11 +35,14 @@ class Transcript:
         self._settled = 0
         """The size that the last compression reached."""
         self.compressions = 0
+        self.is_shortened = False
+        """Whether the archive holds anything that the model no longer sees."""
 
     def append(self, message: Message) -> None:
         turn = (self._archive.add(message), message)
         if message.role == "tool" and self._settings.mode != "off":
             turn = _shortened(turn, self._room // 4)
+            self.is_shortened |= turn[1] is not message
         self._turns.append(turn)
         self._tokens += tokens_of(turn[1])
 
@@ -51,6 +54,7 @@ class Transcript:
     def replace(self, messages: Iterable[Message]) -> None:
         """Replaces the visible messages with a processor's. Removed ones stay in the archive, and can be expanded."""
         kept = list(messages)
+        self.is_shortened |= list(map(spelled_out, kept)) != list(map(spelled_out, self._view()))
         if kept[1:2] == [self._summaries.message]:
             del kept[1]
         else:
@@ -98,6 +102,7 @@ class Transcript:
         self._turns = [first, *fresh]
         self._settled = self._tokens = sum(map(tokens_of, self._view()))
         self.compressions += 1
+        self.is_shortened = True
 
     def _split(self, turns: list[Numbered], free: int) -> tuple[list[Numbered], list[Numbered]]:
         """Cuts only before a message that is not a tool's, so that calls stay with their results."""

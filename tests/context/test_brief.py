@@ -1,10 +1,15 @@
+import re
+
 import pytest
 
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.context import ContextSettings
 from maf_ci.config.settings import Settings
-from maf_ci.context.brief import build_brief
+from maf_ci.context.brief import build_brief, compose
+from maf_ci.context.codebase import Codebase
 from maf_ci.context.compiler import Source
+from maf_ci.context.evidence import FaultEvidence
+from maf_ci.context.spectrum import Spectrum, TracedTest
 from maf_ci.core.chat import estimate_tokens
 from maf_ci.core.findings import Finding
 from maf_ci.core.signals import CheckResult, Failure, Frame
@@ -12,7 +17,7 @@ from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.sandbox import Sandbox
 from maf_ci.workspace.worktree import Worktree
 from tests.context.quick import QUICK_PYTEST
-from tests.support import BROKEN_CALC, commit, git, make_repo
+from tests.support import BROKEN_CALC, commit, git, make_repo, write
 
 STEPS = "".join(f"def step_{n}(value):\n    value = value * {n}\n    return value + {n}\n\n\n" for n in range(120))
 # No traceback, name or word leads from the test to step_77.
@@ -200,3 +205,33 @@ def test_a_task_brings_what_it_names_a_listing_and_memories(tmp_path):
     assert "## Files\n```\nsteps.py\ndocs/guide.md\n" in brief.text
     assert brief.text.endswith("Raising the limit failed.")
     assert brief == brief_of(root, task="Rename step_90 and say so in docs/guide.md.", extra=[memory])
+
+
+def composed(tmp_path, passing_lines):
+    """Three tests fail, and each runs every step."""
+    tests = "".join(f"def test_{name}():\n    assert total()\n\n\n" for name in "abc")
+    write(tmp_path, {"steps.py": STEPS, "test_steps.py": tests})
+    failing = failed(*(Failure(kind="test", message="unequal", test_id=f"test_steps.py::test_{n}") for n in "abc"))
+    every_line = [line for line in range(1, 600) if line % 5 in (2, 3)]
+    traced = [TracedTest(failed=True, lines={"steps.py": every_line})] * 3
+    traced += [TracedTest(failed=False, lines={"steps.py": list(filter(passing_lines, every_line))})] * 200
+    code = Codebase(tmp_path, ["steps.py", "test_steps.py"], lambda path: "", [])
+    evidence = FaultEvidence("", failing, (), {}, Spectrum.of(traced))
+    return compose(code, evidence, (), lambda path: None, (), ContextSettings()).text
+
+
+def test_a_prompt_is_small_when_coverage_points_at_one_function_and_larger_when_it_does_not(tmp_path):
+    sure = composed(tmp_path, lambda line: line != 388)
+    spread = composed(tmp_path, lambda line: True)
+    assert "return value + 77" in sure
+    assert "def test_a(" in sure
+    assert "## Near, and not shown\n```\nsteps.py: step_" in sure
+    assert estimate_tokens(sure) < 600
+    assert len(spread) > 3 * len(sure)
+
+
+def test_adjacent_blocks_are_one_excerpt_with_the_files_own_text(tmp_path):
+    excerpts = re.findall(r"## steps.py:(\d+)-(\d+).*\n```\n([^`]*)\n```", composed(tmp_path, lambda line: line != 388))
+    assert max(text.count("def ") for _, _, text in excerpts) > 1
+    for first, last, text in excerpts:
+        assert text == "\n".join(STEPS.split("\n")[int(first) - 1 : int(last)]).strip("\n")

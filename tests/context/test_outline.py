@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from maf_ci.context.outline import MAX_BLOCK_LINES, Outline
+from maf_ci.context.blocks import MAX_BLOCK_LINES
+from maf_ci.context.outline import Outline
 
 PYTHON = '''\
 import os
@@ -75,11 +76,44 @@ def test_blocks_are_short_and_cover_every_line_once(module, name):
     ],
 )
 def test_other_languages_and_broken_python_are_cut_at_definitions(path, header):
-    outline = Outline(path, f"// one\n// two\n// three\n{header}\n  if (items) {{\n  }}\n}}\n")
-    assert (outline.at(5).start, outline.at(5).defines) == (4, ("total",))
+    outline = Outline(path, f"one();\ntwo();\n// About it.\n{header}\n        if (items) {{\n        }}\n}}\n")
+    assert (outline.at(5).start, outline.at(5).defines) == (3, ("total",))
 
 
 @pytest.mark.parametrize("text", ["class A: x = 1", "a = 1; import b; c = 2", "def f(): pass", "# only a comment"])
 def test_statements_that_share_a_line_are_shown_once(text):
     outline = Outline("a.py", text)
     assert [outline.text(block) for block in outline.blocks] == [text]
+
+
+WRAPPED = """\
+(function () {
+  var pad = require("pad");
+  var WIDTH = 8;
+
+  /**
+   * Makes a cart.
+   * At length.
+   */
+  function Cart(items) {
+    this.items = items;
+  }
+
+  Cart.prototype.total = function () {
+    return this.items.map(function (item) {
+      return item.price;
+    });
+  };
+})();
+"""
+
+
+def test_a_wrapped_javascript_module_is_cut_at_its_functions():
+    outline = Outline("a.js", WRAPPED)
+    assert shape(outline)[1:] == [
+        (2, 2, "imports", "", ()),
+        (3, 3, "data", "", ("WIDTH",)),
+        (4, 11, "code", "Cart", ("Cart",)),
+        (12, 18, "code", "Cart.total", ("total",)),
+    ]
+    assert "At length" not in outline.text(outline.at(10))

@@ -4,7 +4,8 @@ import pytest
 
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.settings import Settings
-from maf_ci.context.spectrum import Spectrum, trace_tests
+from maf_ci.context.spectrum import Spectrum
+from maf_ci.context.tracing.tracers import trace_tests
 from maf_ci.core.signals import CheckResult, Failure
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.sandbox import Sandbox
@@ -39,7 +40,7 @@ def test_an_endless_loop_is_traced_in_a_subfolder_and_under_xdist(tmp_path):
 
 @pytest.mark.parametrize(
     "planted",
-    ["mkfifo record.jsonl", "ln -s /etc/passwd record.jsonl", """echo '{"failed": true, "lines": [' > record.jsonl"""],
+    ["mkfifo record", "ln -s /etc/passwd record", """echo '{"failed": true, "lines": [' > record"""],
 )
 def test_a_spoilt_record_is_no_evidence(tmp_path, planted):
     assert traced(make_repo(tmp_path, HANGS), f'cd "$(dirname "$MAF_TRACE_JOB")" && {planted}') == []

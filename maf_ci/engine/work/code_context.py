@@ -11,6 +11,7 @@ from maf_ci.context.brief import build_brief
 from maf_ci.context.compiler import Source
 from maf_ci.core.events import ContextCompiled
 from maf_ci.core.plan import PlanNode
+from maf_ci.core.text import code_block
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.engine.runtime.commands import Commands
 from maf_ci.engine.runtime.journal import Journal
@@ -66,7 +67,7 @@ class CodeContext:
                 task=f"{node.description}\n{self._request.instruction}",
                 failing=failing,
                 findings=findings,
-                base=self._journal.record.started.base,
+                base=self._journal.record.base,
                 readable=partial(self._policy.readable, role.role),
                 read_trusted=self._project.read,
                 extra=[*self._background(), *self._recall.for_node(role, node, failing, findings)],
@@ -77,9 +78,10 @@ class CodeContext:
         )
 
     def _background(self) -> Iterator[Source]:
+        """Fenced, so that neither a log nor a description can pass for a section of the prompt."""
         for job in self._journal.record.started.ci_failures:
             title = f"The log of the failed CI job {job.job}"
-            yield Source(f"ci:{job.job}", "resource", title, excerpt(job), "failed in CI")
+            yield Source(f"ci:{job.job}", "resource", title, code_block(excerpt(job)), "failed in CI")
         if self._request.background:
-            text = clip(self._request.background, _BACKGROUND_CHARACTERS)
+            text = code_block(clip(self._request.background, _BACKGROUND_CHARACTERS))
             yield Source("background", "resource", "Background", text, "given with the request")

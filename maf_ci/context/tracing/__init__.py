@@ -1,0 +1,1 @@
+"""Runs failing tests again, to see which lines each one runs."""

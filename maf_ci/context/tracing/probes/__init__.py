@@ -1,0 +1,1 @@
+"""Copied into the sandbox, and run by the project's own Python, Node or shell."""
