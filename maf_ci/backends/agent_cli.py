@@ -31,7 +31,7 @@ Access = Literal["none", "read", "edit"]
 # Gemini truncates a longer prompt. It also repeats the prompt in its output, whose size maf limits.
 MAX_PROMPT_BYTES = 6_000_000
 _QUERY_SECONDS = 60
-_WRITE_TOOLS = frozenset({"fs.write", "fs.edit", "fs.delete", "patch.apply"})
+_WRITE_TOOLS = frozenset({"fs.write", "fs.edit", "fs.delete", "patch.apply", "shell.run"})
 # The CLI writes to two files, which are printed once it has ended. Writing to our pipe fails in three ways: Node
 # drops unwritten output when it exits, a warning can land inside a JSON line, and the pipe can be left non-blocking.
 _THROUGH_FILE = '"$@" >"$0" 2>"$0.err"; status=$?; command -p cat "$0.err"; echo; command -p cat "$0"; exit $status'

@@ -24,11 +24,18 @@ class Tariff:
     output_usd_per_mtok: float
     listed: "ModelPrice | None" = None
     """The price list's entry, which also knows cache prices and tiers."""
+    cache_read_usd_per_mtok: float | None = None
+    cache_write_usd_per_mtok: float | None = None
 
     def cost(self, usage: Usage, cache_writes: int = 0) -> float:
         if self.listed is None:
             spent = usage.input_tokens * self.input_usd_per_mtok + usage.output_tokens * self.output_usd_per_mtok
-            return spent / _MILLION
+            cached = (
+                (usage.cached_tokens, self.cache_read_usd_per_mtok),
+                (cache_writes, self.cache_write_usd_per_mtok),
+            )
+            spent += sum(tokens * (price - self.input_usd_per_mtok) for tokens, price in cached if price is not None)
+            return max(spent, 0) / _MILLION
         from genai_prices import Usage as Tokens
 
         tokens = Tokens(
@@ -42,7 +49,7 @@ class Tariff:
 
 def find_tariff(adapter: Adapter, choice: Choice) -> Tariff | None:
     if choice.price:
-        return Tariff(choice.price.input_usd_per_mtok, choice.price.output_usd_per_mtok)
+        return Tariff(**dict(choice.price))
     if adapter.local:
         return None
     from genai_prices import Usage as Tokens

@@ -15,6 +15,8 @@ class Price(Strict):
 
     input_usd_per_mtok: NonNegativeFloat
     output_usd_per_mtok: NonNegativeFloat
+    cache_read_usd_per_mtok: NonNegativeFloat | None = Field(None, description="The input price when absent.")
+    cache_write_usd_per_mtok: NonNegativeFloat | None = Field(None, description="The input price when absent.")
 
 
 class BackendSettings(Strict):

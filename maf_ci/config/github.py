@@ -17,3 +17,6 @@ class GithubSettings(Strict):
     allowed_bots: tuple[str, ...] = Field((), description="Bots that may start a run, such as `renovate[bot]`.")
     verified_commits: bool = Field(False, description="Commit through the API, so that GitHub signs the commit.")
     ignore_checks: tuple[str, ...] = Field((), description="CI jobs, as globs, whose failure is not maf's to fix.")
+    max_unasked_fixes: int = Field(
+        3, ge=0, le=100, description="How often failed CI may start a fix on one pull request, in maf-unasked.yml."
+    )

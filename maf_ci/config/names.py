@@ -31,7 +31,7 @@ _MISPLACED = re.compile(
 
 def locate(paths: Iterable[str], stem: str) -> str | None:
     """Which of these repository-relative paths is `.maf/STEM.yaml`, in any letter case and any suffix that is read."""
-    nearby = [path for path in paths if path[:8].lower().startswith((".maf", "maf", ".github/"))]
+    nearby = [path for path in paths if path[0] in ".mM" and path[:8].lower().startswith((".maf", "maf", ".github/"))]
     names = {f"{stem}.{suffix}" for suffix in _READ_SUFFIXES}
     found = sorted({path for path in nearby if path.startswith(".maf/") and path[5:].lower() in names})
     if len(found) > 1:

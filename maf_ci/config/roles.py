@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from maf_ci.config.backends import BackendSettings, Effort
-from maf_ci.config.tool_ids import BUILTIN_TOOLS, READ_TOOLS
+from maf_ci.config.tool_ids import BUILTIN_TOOLS, FINISH, READ_TOOLS
 from maf_ci.core.model import Strict
 
 
@@ -45,7 +45,7 @@ class Role(Strict):
     @property
     def writes(self) -> bool:
         """Whether the role may change files. A plug-in's tool is assumed to."""
-        return bool(self.skills) or not set(self.allowed_tools) <= set(READ_TOOLS)
+        return bool(self.skills) or not set(self.allowed_tools) <= {*READ_TOOLS, FINISH}
 
 
 class RoleSet(Strict):

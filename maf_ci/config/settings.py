@@ -18,6 +18,7 @@ class Settings(BackendSettings):
 
     setup: str | None = Field(None, description="Installs into an environment of the run's own.")
     setup_timeout_ms: int = Field(1_200_000, gt=0, description="The limit for setup, and for each generator.")
+    setup_cache_mb: int = Field(5120, ge=0, description="Disk space for installs that local runs reuse. 0 is off.")
     checks: tuple[CheckSpec, ...] | None = Field(None, description="Detected when absent.")
     generate: tuple[Generator, ...] = ()
     env: dict[str, VariableValue] = Field({}, description="Variables for setup and checks.")

@@ -21,6 +21,9 @@ class VerifyRules(Strict):
     approvers: tuple[str, ...] | None = Field(None, description="Whose approvals count.")
     isolation: tuple[Confinement, ...] = Field((), description="What the sandbox must have confined.")
     require_all: bool = Field(False, description="Every commit needs a bundle, not only maf's.")
+    require_proof: tuple[str, ...] = Field(
+        (), description="Globs of author emails. Their commits need a proof of the range's head."
+    )
     allow_rebase: bool = Field(False, description="Pass the same change on another parent.")
     allow_scripted: bool = Field(True, description="Pass a run whose model was scripted.")
     allow_inherited_failures: bool = Field(True, description="Pass checks that fail only as they did before the run.")

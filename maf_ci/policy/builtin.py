@@ -8,8 +8,12 @@ from maf_ci.config.policy import Rule
 
 GENERATED = "builtin:generated:"
 """What the id of a generator's rule begins with."""
+LOCK_FILES = "builtin:lock-files"
+"""The id of the default rule that puts a changed lock file to a person."""
 SECRET_FILES = ("builtin:env-files", "builtin:key-files")
 """The ids of the default rules that keep secrets from models."""
+PROTECTED_PLACES = ("builtin:git-dir", "builtin:maf-dir", "builtin:workflows", *SECRET_FILES)
+"""The ids of the rules that bind a model's command even where git ignores the file."""
 
 _WRITE = ["fs.write", "git.add"]
 _READ_OR_WRITE = ["fs.read", *_WRITE]

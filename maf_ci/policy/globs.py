@@ -37,7 +37,7 @@ class Glob:
         before, _, rest = self._body.lower().partition("{")
         choices, _, after = rest.partition("}")
         words = {max(re.split(r"[*?/]", before + choice + after), key=len) for choice in choices.split(",")}
-        listing = "\0".join(paths).lower()
+        listing = _lower_listing(frozenset(paths))
         return {path for word in words if word in listing for path in paths if word in path.lower()}
 
 
@@ -50,6 +50,12 @@ class IgnoreList:
 
     def matches(self, path: str, *, fold: bool = False) -> bool:
         return self._exact.match_file(path) or (fold and self._lower.match_file(path.lower()))
+
+
+@functools.lru_cache(maxsize=1)
+def _lower_listing(paths: frozenset[str]) -> str:
+    """Kept, since each of a policy's globs asks about the same paths."""
+    return "\0".join(paths).lower()
 
 
 @functools.lru_cache(maxsize=4096)

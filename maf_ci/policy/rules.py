@@ -8,7 +8,7 @@ from typing import Protocol
 from maf_ci.config.checks import Generator
 from maf_ci.config.policy import Rule
 from maf_ci.config.project import Project
-from maf_ci.config.tool_ids import BUILTIN_TOOLS, FILE_WRITERS, REVEAL_NO_CONTENT
+from maf_ci.config.tool_ids import BUILTIN_TOOLS, FILE_WRITERS, FINISH, REVEAL_NO_CONTENT, SHELL
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.ids import digest
 from maf_ci.core.verdicts import Decision
@@ -20,7 +20,8 @@ from maf_ci.workspace.repo import Change
 _STRICTNESS = {"Allow": 0, "Escalate": 1, "Deny": 2}
 MAF_ITSELF = ""
 """Stands in a role's place for maf's own commands, and for the run's change as a whole."""
-"""The role of maf's own commands."""
+A_PERSON = "(a person)"
+"""Stands in a role's place for a change that maf only judges. The built-in rules are for models, and do not bind it."""
 _ORDINARY_NAMES = ("file", ".file", "file.ext")
 
 
@@ -122,7 +123,12 @@ class Policy:
         """
         if role not in self._names:
             return Decision(verdict="Deny", rule_id="builtin:unknown-role", reason=f"There is no role {role!r}.")
+        if tool == FINISH:
+            return self._unmatched
         implied = _implied(tool, level)
+        if tool == SHELL and not paths:
+            # It reads files and runs code. What it writes is judged afterwards, file by file.
+            return self._judge(role, tool, None, {"fs.read", "test.run"})
         if not paths:
             return self._judge(role, tool, None, implied & {"fs.write"})
         # A folder is only searched, and `readable` then judges each file in it.
@@ -131,12 +137,16 @@ class Policy:
         )
         return _strictest(decisions)
 
-    def decide_change(self, role: str, change: Change) -> Decision:
-        """One changed file of a diff. `MAF_ITSELF` may write generated files."""
+    def decide_change(self, role: str, change: Change, by: str = "") -> Decision:
+        """One changed file of a diff. `MAF_ITSELF` may write generated files.
+
+        The rules that name both the tool `by` and paths bind it too.
+        """
         tool = "fs.delete" if change.status == "D" else "fs.write"
-        if role == MAF_ITSELF:
+        if role in (MAF_ITSELF, A_PERSON):
             return self._judge(role, tool, change.path, {"fs.write"})
-        return self.decide(role, tool, [change.path])
+        decision = self.decide(role, tool, [change.path])
+        return _strictest([decision, self._judge(role, tool, change.path, {by}, scoped=True)]) if by else decision
 
     def readable(self, role: str, path: str) -> bool:
         """Whether a file's content may be shown without asking, in a search, a diff or a prompt."""
@@ -149,8 +159,16 @@ class Policy:
             for rule in self._for_roles
             if rule.scoped and not rule.allows and (not rule.tools or rule.tools & {"fs.read", "grep", "git.diff"})
         ]
+        paths = frozenset(paths)
         named = {path for rule in refusing for path in rule.candidates(paths) if rule.covers(path, self._passes[-1])}
         return {path for path in named if not self.readable(role, path)}
+
+    def withheld(self, role: str, paths: Collection[str]) -> set[str]:
+        """All the paths that are not `readable`, also by a rule that names none."""
+        refusing = (rule for rule in self._for_roles if not rule.scoped and not rule.allows)
+        if any(not rule.tools or "fs.read" in rule.tools for rule in refusing):
+            return {path for path in paths if not self.readable(role, path)}
+        return self.barred(role, paths)
 
     def require_intended_reach(self, paths: Collection[str]) -> None:
         """Stops at a file that a Deny or Escalate rule leaves open only because of how its glob is spelt."""
@@ -189,7 +207,7 @@ class Policy:
         """
         names = self._names.get(role, frozenset())
         found = []
-        for rule in self._for_maf if role == MAF_ITSELF else self._for_roles:
+        for rule in {MAF_ITSELF: self._for_maf, A_PERSON: self._own}.get(role, self._for_roles):
             direct = not rule.tools or tool in rule.tools
             if not direct and (rule.tools.isdisjoint(implied) or (scoped and not rule.scoped)):
                 continue
@@ -238,7 +256,7 @@ def _implied(tool: str, level: str | None) -> set[str]:
     implied = set()
     if tool not in REVEAL_NO_CONTENT:
         implied.add("fs.read")
-    if tool in FILE_WRITERS:
+    if tool in (*FILE_WRITERS, SHELL):
         implied.add("fs.write")
     return implied
 

@@ -277,6 +277,13 @@ def test_cost_is_unknown_unless_listed_or_configured(rig):
     assert (usage.cost_usd, usage.cost_estimated, priced.info.output_usd_per_mtok) == (pytest.approx(0.005), True, 30)
 
 
+def test_a_given_price_counts_cached_tokens_at_their_own_rate(rig):
+    model = rig("openai", lambda _: {"text": "A", "usage": (1000, 800, 0)})
+    price = {"inputUsdPerMtok": 2, "outputUsdPerMtok": 30, "cacheReadUsdPerMtok": 0.5}
+    usage = model.backend(model="house-model", prices={"house-model": price}).complete(ASK).usage
+    assert usage.cost_usd == pytest.approx((200 * 2 + 800 * 0.5) / 1e6)
+
+
 def test_a_server_that_counts_nothing_is_not_free(rig):
     usage = rig("openai", [chat({"content": "x" * 400})]).backend().complete(ASK).usage
     assert (usage.output_tokens, usage.input_tokens > 0, usage.cost_usd > 0) == (100, True, True)

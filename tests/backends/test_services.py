@@ -115,7 +115,9 @@ def test_a_configured_cap_does_not_grow(rig, tmp_path):
 
 def test_a_server_with_a_small_window_gets_a_cap_that_fits(rig, tmp_path):
     model = rig("openai", [FIX, DONE, CLEAN_REVIEW], service="vllm")
-    repo = project(tmp_path, lcm={"windowTokens": 200_000})
+    # Long enough that the prompt and the default cap do not both fit.
+    guidance = {"AGENTS.md": "Keep each change small.\n" * 100}
+    repo = project(tmp_path, guidance, lcm={"windowTokens": 200_000})
     assert model.fix(repo).outcome == "fixed"
     assert (len(model.take_refusals()), model.requests[0].cap) == (1, 16_384)
 

@@ -32,9 +32,12 @@ class Agents:
     def for_node(self, role: Role, node: str) -> Conversation:
         return self.start(Participant(role=role, node=node, key=f"node/{node}", name=role.role))
 
-    def for_review(self, role: Role, node: str, key: str) -> Conversation:
+    def for_review(self, role: Role, node: str, key: str, *, given_the_diff: bool = False) -> Conversation:
         """The role can only read, and may spend what the budget keeps back for the gate."""
-        return self.start(Participant(role=role, node=node, key=key, name=role.role, reviewing=True, closing=True))
+        reviewer = Participant(
+            role=role, node=node, key=key, name=role.role, reviewing=True, given_the_diff=given_the_diff, closing=True
+        )
+        return self.start(reviewer)
 
     def start(self, participant: Participant) -> Conversation:
         return Conversation(

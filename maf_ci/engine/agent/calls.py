@@ -2,13 +2,15 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from maf_ci.config.files import nearest
-from maf_ci.config.tool_ids import BUILTIN_TOOLS
+from maf_ci.config.tool_ids import BUILTIN_TOOLS, SHELL
 from maf_ci.core.chat import ToolCall, ToolResult, estimate_tokens
 from maf_ci.core.events import ToolCalled
+from maf_ci.core.text import listed
 from maf_ci.core.verdicts import Decision
+from maf_ci.engine.agent.shell import Undone
 from maf_ci.engine.agent.toolbox import Toolbox
 from maf_ci.engine.interface.processors import Pipeline, Step, Veto
 from maf_ci.engine.runtime.approvals import Approvals
@@ -32,6 +34,7 @@ class _Handling:
     decision: Decision = _NOT_RUN
     paths: tuple[str, ...] = ()
     approval: str = ""
+    held: dict[str, str] = field(default_factory=dict)
     result: ToolResult = _NO_RESULT
 
 
@@ -92,6 +95,7 @@ class CallPath:
             decision=handling.decision,
             result=self._answer(toolbox, handling),
             approval=handling.approval,
+            held=handling.held,
             duration_ms=round((time.monotonic() - began) * 1000),
         )
 
@@ -133,6 +137,9 @@ class CallPath:
 
     def _execute(self, toolbox: Toolbox, handling: _Handling, prepared: Prepared) -> None:
         tool = toolbox.tools[handling.call.tool]
+        if tool.id == SHELL:
+            self._execute_command(toolbox.role, tool, handling, prepared)
+            return
         before = self._changes.tree
         handling.result = self._run_tool(tool, prepared)
         denial = None
@@ -141,6 +148,24 @@ class CallPath:
         if handling.decision.verdict == "Escalate":
             handling.paths = tuple(self._changes.paths(before)) or handling.paths
         handling.decision = denial or handling.decision
+
+    def _execute_command(self, role: str, tool: Tool, handling: _Handling, prepared: Prepared) -> None:
+        """A command names no paths, so the files that it changed stand for them."""
+        changes, before = self._changes, self._changes.tree
+        try:
+            result = self._run_tool(tool, prepared)
+        except Undone as undone:
+            handling.paths, handling.decision, handling.result = (undone.path,), undone.decision, undone.result
+            return
+        handling.paths = tuple(changes.paths(before))
+        denial = changes.undo_if_denied(role, before, by=SHELL)
+        if denial:
+            handling.decision, handling.result = denial, result
+            return
+        rulings = changes.rulings(role, before, by=SHELL)
+        handling.held = changes.unreadable(before) | {path: ruling.reason for path, ruling in rulings.items()}
+        changed = f"\n[Changed: {listed(handling.paths, 20)}.]" if handling.paths else ""
+        handling.result = ToolResult(output=result.output + changed, ok=result.ok)
 
     def _run_tool(self, tool: Tool, prepared: Prepared) -> ToolResult:
         if tool.effect == "none":
@@ -152,7 +177,8 @@ class CallPath:
         """What the model is told, once the processors have seen it."""
         result = handling.result.model_copy(update={"output": toolbox.mask(handling.result.output)})
         if handling.decision.verdict == "Deny":
-            result = ToolResult(output=f"Refused: {handling.decision.reason}", ok=False)
+            printed = f"{result.output}\n" if handling.call.tool == SHELL and result.output else ""
+            result = ToolResult(output=f"{printed}Refused: {handling.decision.reason}", ok=False)
         seen = Step(role=toolbox.role, node=toolbox.node, call=handling.call, decision=handling.decision)
         try:
             return self._pipeline.run("after_tool", replace(seen, result=result)).result or result
@@ -161,6 +187,11 @@ class CallPath:
 
     def _note_approvals(self, toolbox: Toolbox, called: ToolCalled, before: str) -> None:
         """Notes which changed files a person has approved, and which still need that. A resumed run does this too."""
+        if called.call.tool == SHELL:
+            # Whoever approved the command had not seen what it would write.
+            for path, reason in called.held.items():
+                self._approvals.defer([path], reason)
+            return
         if called.approval:
             self._approvals.cover(called.paths)
         elif called.decision.verdict == "Escalate":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from maf_ci.config.roles import Role
 from maf_ci.config.settings import Settings
+from maf_ci.config.tool_ids import FINISH
 from maf_ci.context.transcript import Transcript
 from maf_ci.core.chat import (
     MODEST_REPLY_TOKENS,
@@ -43,6 +44,8 @@ class Participant:
     """The name that the replies are recorded and scripted under."""
     reviewing: bool = False
     """It is offered only the tools that read."""
+    given_the_diff: bool = False
+    """Its first message holds the change, so it is not offered the tools that would show that."""
     closing: bool = False
     """It may spend what the budget keeps back for the gate."""
 
@@ -73,22 +76,28 @@ class Conversation:
         self._steps_taken = 0
         self._system = ""
         self._backend: Backend | None = None
+        self._failed_in_reply: list[str] = []
         self.toolbox = toolboxes.for_role(
-            participant.role.role, participant.node, self._expand, read_only=participant.reviewing
+            participant.role.role,
+            participant.node,
+            self._expand,
+            lambda: self._failed_in_reply,
+            read_only=participant.reviewing,
+            given_the_diff=participant.given_the_diff,
         )
 
         # All of these are in tokens.
         self._spent = 0
         self._history_size = 0
         self._overhead = estimate_tokens(
-            participant.role.system_prompt + prompt("ground-rules") + str(self.toolbox.specs)
+            participant.role.system_prompt + prompt("ground-rules") + str(self.toolbox.specs(can_expand=True))
         )
         self._window = settings.lcm.window_tokens
         self._room_for_reply = min(MODEST_REPLY_TOKENS, self._window // 4)
         self._transcript = Transcript(settings.lcm, self._overhead + self._room_for_reply, self._summarise)
 
     def send(self, text: str, backend: Backend | None = None, timeout_ms: int | None = None) -> str:
-        """Runs until the model stops calling tools, and gives its last words."""
+        """Runs until the model calls `task.finish` or no tool at all, and gives its last words."""
         try:
             self._use(backend)
             self._say(text)
@@ -100,7 +109,8 @@ class Conversation:
 
     def call_tool(self, step: str, call: ToolCall) -> ToolCalled:
         called = self._calls.call(step, self.toolbox, call)
-        self.calls_made += 1
+        if call.tool != FINISH:
+            self.calls_made += 1
         return called
 
     def _use(self, backend: Backend | None) -> None:
@@ -140,19 +150,34 @@ class Conversation:
                 continue
 
             rounds += 1
-            if turn.calls and rounds > self._role.max_tool_iterations:
+            only_finishes = all(call.tool == FINISH for call in turn.calls)
+            # One more round than the limit is for the final answer.
+            if rounds > self._role.max_tool_iterations + (1 if only_finishes else 0):
                 raise NodeFailed(f"The {name} role used up its maxToolIterations ({self._role.max_tool_iterations}).")
             self._append(turn.as_message())
-            made = [self._answer(call) for call in unredacted.calls]
+            made = self._answer(unredacted.calls)
             self._pipeline.run("step_end", self._blank_step)
             if not turn.calls:
                 return turn.text
-            self.after_calls(made)
+            self.after_calls([called for called in made if called.call.tool != FINISH])
+            finished = [called for called in made if called.call.tool == FINISH and called.result.ok]
+            if finished:
+                # Some APIs refuse a user's message straight after a tool's, and a retry would send one.
+                self._append(Message(role="assistant", text="Done."))
+                return str(finished[-1].call.input.get("summary") or turn.text)
 
-    def _answer(self, call: ToolCall) -> ToolCalled:
-        called = self.call_tool(self._next_step("call"), call)
-        self._append(Message(role="tool", call_id=called.call.id, text=called.result.output or "(no output)"))
-        return called
+    def _answer(self, calls: Sequence[ToolCall]) -> list[ToolCalled]:
+        """`task.finish` runs last, since it depends on how the others went. The answers keep the calls' order."""
+        self._failed_in_reply = []
+        by_position = {}
+        for position, call in sorted(enumerate(calls), key=lambda pair: pair[1].tool == FINISH):
+            by_position[position] = self.call_tool(self._next_step("call"), call)
+            if not by_position[position].result.ok:
+                self._failed_in_reply.append(by_position[position].call.tool)
+        made = [by_position[position] for position in range(len(calls))]
+        for called in made:
+            self._append(Message(role="tool", call_id=called.call.id, text=called.result.output or "(no output)"))
+        return made
 
     def _next_turn(self, seconds: float) -> tuple[Turn, Turn]:
         """Gives the turn redacted, for the history, and as the model wrote it, for the tools."""
@@ -184,7 +209,8 @@ class Conversation:
             self._participant.name,
             self._system,
             history,
-            self.toolbox.specs,
+            # The tools begin the cached prefix, so they change only this once, when the history does too.
+            self.toolbox.specs(can_expand=self._transcript.is_shortened),
             max_output_tokens=self._first_cap,
             timeout_seconds=min(seconds, limit_ms / 1000),
             step=step,

@@ -39,7 +39,8 @@ class SecurityRole:
         role = self._harness.role("security")
         findings = []
         for number, part in enumerate(diff.parts, 1):
-            conversation = self._agents.for_review(role, "gate", f"review/{subject}/{tree[:8]}/{number}")
+            key = f"review/{subject}/{tree[:8]}/{number}"
+            conversation = self._agents.for_review(role, "gate", key, given_the_diff=True)
             title = f"The diff, part {number} of {len(diff.parts)}" if len(diff.parts) > 1 else "The diff"
             try:
                 findings += _ask_for_findings(conversation, quoted(title, part))

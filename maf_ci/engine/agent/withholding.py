@@ -36,16 +36,16 @@ class Withheld:
 
     def __init__(self, worktree: Worktree, policy: Policy, role: str, besides: str = "") -> None:
         """It leaves out the files that are denied to the role `besides` too."""
-        self._paths = {*worktree.files(), *worktree.local_files(), *_files_in_submodules(worktree)}
-        barred = policy.barred(role, self._paths)
-        if besides:
-            barred -= policy.barred(besides, barred)
-        denied = [path for path in barred if _is_plain_file(worktree.root, path)]
+        self._worktree = worktree
+        self._policy = policy
+        self._role = role
+        self._besides = besides
+        self._paths: set[str] = set()
+        denied = self._denied_files()
         self._telltales = Telltales(sum(os.path.getsize(worktree.root / path) for path in denied))
-        for path in denied:
-            bare_values = is_settings(path)
-            for line in _lines(worktree.root / path):
-                self._remember(line.strip(), bare_values)
+        self._read(denied)
+        # A merge of the base can bring more.
+        worktree.start_listeners.append(lambda: self._read(self._denied_files()))
 
     def mask(self, text: str, redact: Callable[[str], str] = str) -> str:
         """`redact` hides the secrets of other kinds, and keeps each line in its place."""
@@ -60,6 +60,20 @@ class Withheld:
             lines.append(_MARKER if is_broken else mask_line(redacted_line))
         hides_text = functools.cache(self._hides_text)
         return _BASE64.sub(lambda word: _MARKER if hides_text(word[0]) else word[0], "\n".join(lines))
+
+    def _denied_files(self) -> list[str]:
+        worktree = self._worktree
+        self._paths.update(worktree.files(), worktree.local_files(), _files_in_submodules(worktree))
+        barred = self._policy.barred(self._role, self._paths)
+        if self._besides:
+            barred -= self._policy.barred(self._besides, barred)
+        return [path for path in barred if _is_plain_file(worktree.root, path)]
+
+    def _read(self, denied: list[str]) -> None:
+        for path in denied:
+            bare_values = is_settings(path)
+            for line in _lines(self._worktree.root / path):
+                self._remember(line.strip(), bare_values)
 
     def _remember(self, line: str, bare_values: bool) -> None:
         if len(line) >= _MIN_LINE:
