@@ -13,7 +13,7 @@ from maf_ci.core.verdicts import ApprovalRequest, ReasonKind
 class NodeFailed(Exception):
     """This node cannot succeed. Nodes that do not depend on it go on."""
 
-    failure: Literal["", "checks", "gave-up"] = ""
+    failure: Literal["", "checks", "gave-up", "asked"] = ""
 
 
 class ChecksStillFail(NodeFailed):
@@ -28,6 +28,12 @@ class GaveUp(NodeFailed):
     failure = "gave-up"
 
 
+class AskedBack(NodeFailed):
+    """The model needs a person's decision. The message is its question."""
+
+    failure = "asked"
+
+
 class Halt(Exception):
     """No more model work in this run. What was changed is still checked, gated and attested."""
 
@@ -40,6 +46,12 @@ class BudgetSpent(Halt):
     def __init__(self, kind: Literal["cost-spent", "tokens-spent", "time-spent"], message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class CannotMerge(Halt):
+    """The branch needs its base merged, and maf cannot do that."""
+
+    kind = "cannot-merge"
 
 
 class NeedsApproval(Exception):

@@ -13,6 +13,7 @@ from maf_ci.engine.agent.external_cli import ExternalCli
 from maf_ci.engine.agent.models import Models
 from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.journal import Journal
+from maf_ci.engine.work.repeats import ToldFailures
 
 _HINTS_SHOWN = 3
 
@@ -40,7 +41,11 @@ class NodeState:
     prompt: str = ""
     hints: list[str] = field(default_factory=list)
     """Why each earlier attempt was sent back."""
+    news: str = ""
+    """The last hint, without what the conversation already holds."""
+    told: ToldFailures = field(default_factory=ToldFailures)
     prompt_was_sent: bool = False
+    last_words: str = ""
     auctioned: EscalatingBackend | None = None
 
     @property
@@ -95,10 +100,11 @@ class Attempt:
     def converse(self, backend: Backend | None = None) -> str:
         state = self.state
         if state.role.execution == "cli":
-            step, tools = self.next_step("cli"), state.conversation.toolbox.specs
+            step = self.next_step("cli")
+            tools = tuple(tool.spec for tool in state.conversation.toolbox.tools.values())
             return self._external_cli.run(step, state.role, self.node, self.prompt_with_hints, tools, backend)
         # A model that has read the prompt needs only to hear why it was sent back.
-        text = self.hints[-1] if state.prompt_was_sent and self.hints else self.prompt_with_hints
+        text = state.news if state.prompt_was_sent and self.hints else self.prompt_with_hints
         state.prompt_was_sent = True
         return state.conversation.send(text, backend, self.node.timeout_ms)
 

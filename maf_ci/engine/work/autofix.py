@@ -12,7 +12,7 @@ from maf_ci.engine.runtime.journal import Journal
 from maf_ci.engine.work.remaining import Remaining
 from maf_ci.policy.rules import MAF_ITSELF
 
-_MAX_ROUNDS = 3
+MAX_ROUNDS = 3
 
 
 class Autofix:
@@ -24,12 +24,16 @@ class Autofix:
         self._changes = changes
         self._journal = journal
 
+    def skip(self, baseline: Baseline) -> Remaining:
+        """Gives all that fails, having fixed none of it."""
+        return Remaining(self._judge, baseline, self._changes, self._commands)
+
     def run(self, baseline: Baseline) -> Remaining:
         """Gives what is left for the models."""
         remaining = Remaining(self._judge, baseline, self._changes, self._commands)
         start = self._changes.tree
         # One fixer's output can fail another's check, as a linter's does a formatter's.
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             if not self._one_round(remaining):
                 break
         if self._changes.tree != start:

@@ -12,9 +12,10 @@ from maf_ci.engine.interface.processors import Veto
 from maf_ci.engine.interface.seams import Verdict
 from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.journal import Journal
-from maf_ci.engine.runtime.stops import ChecksStillFail, GaveUp, NodeFailed
+from maf_ci.engine.runtime.stops import AskedBack, ChecksStillFail, GaveUp, NodeFailed
 from maf_ci.engine.work.attempt import Attempt, EscalatingBackend, NodeState
-from maf_ci.engine.work.briefing import Briefing, why_it_gave_up
+from maf_ci.engine.work.briefing import Briefing, question_in, why_it_gave_up
+from maf_ci.engine.work.conflicts import Conflicts
 from maf_ci.engine.work.extension_hooks import ExtensionHooks
 from maf_ci.engine.work.post_checks import ChecksFail, PostChecks
 from maf_ci.engine.work.remaining import Remaining
@@ -50,6 +51,7 @@ class NodePath:
         project: Project,
         agents: Agents,
         briefing: Briefing,
+        conflicts: Conflicts,
         post_checks: PostChecks,
         hooks: ExtensionHooks,
         stations: NodeStations,
@@ -60,6 +62,7 @@ class NodePath:
         self._project = project
         self._agents = agents
         self._briefing = briefing
+        self._conflicts = conflicts
         self._post_checks = post_checks
         self._hooks = hooks
         self._stations = stations
@@ -85,7 +88,9 @@ class NodePath:
         try:
             finished = NodeFinished(node=node.id, status="succeeded", output=self._until_accepted(state, remaining))
         except NodeFailed as failure:
-            finished = NodeFinished(node=node.id, status="failed", output=str(failure), failure=failure.failure)
+            finished = NodeFinished(
+                node=node.id, status="failed", output=str(failure), failure=failure.failure, last_words=state.last_words
+            )
         return self._journal.note(f"node/{node.id}/{finished.status}", finished)
 
     def _until_accepted(self, state: NodeState, remaining: Remaining) -> str:
@@ -109,6 +114,7 @@ class NodePath:
             if not again:
                 raise ChecksStillFail(verdict.reason) if isinstance(verdict, ChecksFail) else NodeFailed(verdict.reason)
             state.hints.append(f"{verdict.reason}\n\n{_ROLLED_BACK}" if verdict.roll_back else verdict.reason)
+            state.news = state.told.retell(state.hints[-1], remaining.last_described)
 
     def _begin(self, state: NodeState, remaining: Remaining) -> Attempt:
         attempt = self._new_attempt(state)
@@ -117,6 +123,7 @@ class NodePath:
         self._journal.note(attempt.key, started)
         if attempt.attempt == 1:
             state.prompt = self._briefing.first_message(state, remaining)
+            state.told.note(state.prompt, remaining.failing)
             self._hooks.before(attempt)
         return attempt
 
@@ -127,11 +134,19 @@ class NodePath:
             if not attempt.state.can_escalate or isinstance(failure.__cause__, Veto):
                 raise
             return "", Verdict("recover", f"{failure} Take up the task afresh.", roll_back=True)
+        attempt.state.last_words = output.strip() or attempt.state.last_words
         gave_up = why_it_gave_up(output) if attempt.state.role.writes else ""
         if gave_up:
             # Sending it back would only press it to cheat.
             raise GaveUp(gave_up)
-        objection = self._post_checks.objection(attempt, remaining) or self._hooks.objection(attempt, output)
+        question = question_in(output, attempt.state.role, changed=self._changes.tree != attempt.state.start_tree)
+        if question:
+            raise AskedBack(question)
+        objection = (
+            self._conflicts.objection(attempt, output)
+            or self._post_checks.objection(attempt, remaining)
+            or self._hooks.objection(attempt, output)
+        )
         return output, objection or Verdict("accept")
 
     def _resolve_and_run(self, attempt: Attempt) -> str:

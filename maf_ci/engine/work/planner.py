@@ -105,6 +105,7 @@ class Planner:
         ]
         parts = [
             f"## Task\n{self._request.instruction}",
+            self._request.conversation,
             "## Roles\n" + "\n".join(roles),
             quoted("Files", _listing(self._readable_files("planner"))),
         ]

@@ -8,6 +8,7 @@ from maf_ci.engine.runtime.approvals import Approvals
 from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.work.attempt import Attempt
 from maf_ci.engine.work.remaining import Remaining
+from maf_ci.engine.work.tidy import Tidy
 
 _MAX_SHOWN = 20
 
@@ -19,7 +20,8 @@ class ChecksFail(Verdict):
 class PostChecks:
     """Each check gives an objection, or None."""
 
-    def __init__(self, judge: Judge, changes: Changes, approvals: Approvals) -> None:
+    def __init__(self, judge: Judge, changes: Changes, approvals: Approvals, tidy: Tidy) -> None:
+        self._tidy = tidy
         self._judge = judge
         self._approvals = approvals
         self._changes = changes
@@ -63,15 +65,23 @@ class PostChecks:
         objection = remaining.quick_objection()
         if objection:
             return ChecksFail("recover", objection)
-        measured = remaining.remeasure()
+        untidy = self._changes.tree
+        measured = self._tidy.run(attempt.state.role.role, remaining, remaining.remeasure())
+        tidied = self._changes.paths(untidy)
+        hiding = self._hides_a_failure(attempt, remaining) if tidied else None
+        if hiding:
+            return hiding
         if not measured.clean:
-            return ChecksFail("recover", remaining.objection(measured), roll_back=remaining.is_worse(measured))
+            objection, worse = remaining.objection(measured), remaining.is_worse(measured)
+            if tidied and not worse:
+                objection += f"\n\nThe repository's fixers have tidied {listed(tidied)}."
+            return ChecksFail("recover", objection, roll_back=worse)
         left = self._judge.findings_left(remaining.baseline)
         return Verdict("recover", f"These findings remain:\n{_describe(left)}") if left else None
 
     def _did_nothing(self, attempt: Attempt) -> Verdict | None:
         state, role = attempt.state, attempt.state.role
-        if role.expects_change and self._changes.tree == state.start_tree:
+        if role.expects_change and self._changes.tree == state.start_tree and not self._changes.has_conflicts:
             return Verdict("recover" if state.can_escalate else "reject", f"The {role.role} role changed nothing.")
         if role.expects_tool_calls and role.execution != "cli" and not state.conversation.calls_made:
             return Verdict("recover", "You answered without looking. Use your tools first.")

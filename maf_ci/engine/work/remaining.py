@@ -1,7 +1,10 @@
 """What is left to fix, and what to tell a model that is not there yet."""
 
+from collections.abc import Sequence
+
 from maf_ci.checks.describe import describe
 from maf_ci.checks.integrity import Suspect
+from maf_ci.core.signals import CheckResult
 from maf_ci.core.text import listed
 from maf_ci.engine.judge.baseline import Baseline
 from maf_ci.engine.judge.facts import Measurement
@@ -19,9 +22,20 @@ class Remaining:
         self.baseline = baseline
         self.failing = baseline.own(baseline.results)
         """What was last seen to fail, less what the run leaves alone."""
+        self.last_described: Sequence[CheckResult] = ()
+        """The results behind the latest objection."""
         self._judge = judge
         self._changes = changes
         self._commands = commands
+        if self.has_open_conflicts:
+            self.failing = ()
+        elif baseline.has_conflicts:
+            self.remeasure()
+
+    @property
+    def has_open_conflicts(self) -> bool:
+        """Whether the work began with conflicts that only a model can resolve."""
+        return bool(self._changes.merge and self._changes.merge.for_models)
 
     @property
     def has_problems(self) -> bool:
@@ -43,7 +57,7 @@ class Remaining:
         if not (tests and self._changes.exist) or self.baseline.seconds < _SLOW_SUITE_SECONDS:
             return ""
         again = commands.measure("targeted", "targeted", lambda: commands.suite.rerun(tests)).results
-        still_failing = self.baseline.own(again)
+        still_failing = self.last_described = self.baseline.own(again)
         return f"These still fail:\n\n{describe(still_failing)}" if still_failing else ""
 
     def objection(self, measured: Measurement) -> str:
@@ -52,7 +66,8 @@ class Remaining:
             opening = "The checks still fail."
             if measured.comparison.regressed:
                 opening += f" Your change broke: {listed(measured.comparison.regressed)}."
-            parts.append(f"{opening}\n\n{describe(self.baseline.own(measured.results))}")
+            self.last_described = self.baseline.own(measured.results)
+            parts.append(f"{opening}\n\n{describe(self.last_described)}")
         if measured.comparison.missing:
             parts.append(f"These ran before and must run and pass now: {listed(measured.comparison.missing)}.")
         if measured.rewrote:
@@ -61,4 +76,5 @@ class Remaining:
 
     def is_worse(self, measured: Measurement) -> bool:
         # If setup failed in the baseline, no check ran, so nothing counts as a regression.
-        return measured.comparison.worse and not self.baseline.failed_install
+        # And to undo the resolution of a conflict would only bring its markers back.
+        return measured.comparison.worse and not (self.baseline.failed_install or self.has_open_conflicts)
