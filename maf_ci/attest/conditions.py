@@ -8,10 +8,11 @@ from maf_ci.attest.keys import is_dev_secret
 from maf_ci.attest.verify import Attestation
 from maf_ci.config.verify import VERIFY_FILE, VerifyRules
 from maf_ci.core.failure_id import FailureId
-from maf_ci.core.text import counted
+from maf_ci.core.text import counted, shorten
 from maf_ci.core.verdicts import DELIVERABLE
 
 RUN_AGAIN = "Drop the commit and run maf again."
+PROVE_AGAIN = "Comment `/maf prove`, or run `maf prove`, again."
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ class Problem:
 
 def unmet(attestation: Attestation, rules: VerifyRules, repository: str) -> Iterator[Problem]:
     evidence = attestation.evidence
+    again = _again(evidence)
     if is_dev_secret(attestation.key):
         yield Problem("signature", "It is signed with dev-secret, which everyone knows.", "Run `maf keygen`.")
     if repository and evidence.repository and repository.casefold() != evidence.repository.casefold():
-        yield Problem("repository", f"The run was in {evidence.repository}, not in {repository}.", RUN_AGAIN)
-    if evidence.outcome not in DELIVERABLE:
+        yield Problem("repository", f"The run was in {evidence.repository}, not in {repository}.", again)
+    if evidence.proof and evidence.outcome != "proved":
+        yield Problem("outcome", f"The change is not proved: {shorten(evidence.reason, 300)}", again)
+    if not evidence.proof and evidence.outcome not in DELIVERABLE:
         yield Problem("outcome", f"The run ended {evidence.outcome}; only fixed and done pass.", RUN_AGAIN)
     if not evidence.governed:
         yield Problem("governed", "A role ran outside the policy.", "Run maf again without --allow-ungoverned.")
@@ -38,16 +42,21 @@ def unmet(attestation: Attestation, rules: VerifyRules, repository: str) -> Iter
     yield from _required(evidence, rules)
 
 
+def _again(evidence: Evidence) -> str:
+    return PROVE_AGAIN if evidence.proof else RUN_AGAIN
+
+
 def _checks(evidence: Evidence, rules: VerifyRules) -> Iterator[Problem]:
     after = {check.name: check for check in evidence.checks_after}
     missing = [check.name for check in evidence.checks_before if check.name not in after]
     if missing:
-        yield Problem("checks", f"These checks did not run on the commit: {', '.join(missing)}.", RUN_AGAIN)
+        yield Problem("checks", f"These checks did not run on the commit: {', '.join(missing)}.", _again(evidence))
     elif not after and not rules.allow_no_checks:
         yield Problem("checks", "The run had no checks.", f"Configure `checks`, or set allowNoChecks in {VERIFY_FILE}.")
     failing = [check for check in after.values() if check.status != "passed"]
     excused = {FailureId.parse(label).check for label in evidence.inherited}
-    before = {one.name: set(one.failures) for one in evidence.checks_before if one.name in excused}
+    earlier = evidence.merge.checks_on_base if evidence.merge else evidence.checks_before
+    before = {one.name: set(one.failures) for one in earlier if one.name in excused}
     inherited = all(check.name in before and before[check.name].issuperset(check.failures) for check in failing)
     if failing and not (inherited and rules.allow_inherited_failures):
         yield Problem(
@@ -55,17 +64,18 @@ def _checks(evidence: Evidence, rules: VerifyRules) -> Iterator[Problem]:
             f"These checks fail on the commit: {', '.join(check.name for check in failing)}.",
             f"They failed before the run too: fix them first, or remove allowInheritedFailures from {VERIFY_FILE}."
             if inherited
-            else RUN_AGAIN,
+            else _again(evidence),
         )
 
 
 def _findings(evidence: Evidence) -> Iterator[Problem]:
-    gates = [gate for gate in evidence.gates if gate.subject == "run" and gate.tree == evidence.tree]
+    subject = "pull-request" if evidence.proof else "run"
+    gates = [gate for gate in evidence.gates if gate.subject == subject and gate.tree == evidence.tree]
     if not gates:
-        yield Problem("findings", "The security gate did not examine the commit.", RUN_AGAIN)
+        yield Problem("findings", "The security gate did not examine the commit.", _again(evidence))
     blocking = sum(gate.blocking for gate in gates)
     if blocking:
-        yield Problem("findings", f"The commit has {counted(blocking, 'blocking finding')}.", RUN_AGAIN)
+        yield Problem("findings", f"The commit has {counted(blocking, 'blocking finding')}.", _again(evidence))
 
 
 def _required(evidence: Evidence, rules: VerifyRules) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from maf_ci.attest.evidence import AttestedCheck
+from maf_ci.attest.evidence import AttestedCheck, AttestedMerge
 from maf_ci.attest.keys import Key, is_dev_secret
 from maf_ci.attest.legacy import LegacyAttestation
 from maf_ci.attest.verify import Attestation
@@ -25,6 +25,8 @@ def describe(attestation: Attestation, patch_checked: bool) -> tuple[str, dict[s
         "outcome": f"{evidence.outcome}: {evidence.reason}",
         "repository": evidence.repository,
         "commit": evidence.commit or "none",
+        "merged": _merged(evidence.merge) if evidence.merge else "",
+        "author": f"not maf: it only judged the change since {evidence.parent[:12]}" if evidence.proof else "",
         "patch": "matches its digest" if patch_checked else absent,
         "before": _checks(evidence.checks_before),
         "after": _checks(evidence.checks_after),
@@ -49,6 +51,10 @@ def describe_legacy(attestation: LegacyAttestation) -> tuple[str, dict[str, Any]
     }
     fields = {"legacy": True, "runId": attestation.run_id, "outcome": attestation.outcome}
     return _text_and_json(f"Verified (legacy): run {attestation.run_id}", attestation.key, rows, fields)
+
+
+def _merged(merge: AttestedMerge) -> str:
+    return f"{merge.commit}, with {counted(len(merge.conflicts), 'conflict')}; the patch applies to git's own merge"
 
 
 def _checks(checks: Sequence[AttestedCheck]) -> str:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from maf_ci.core.ids import sha256
 from maf_ci.core.model import Model
+from maf_ci.core.proof import Proof
 from maf_ci.core.verdicts import Experiment, Outcome
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -76,6 +77,18 @@ class AttestedGate(Model):
     skipped: dict[str, str]
     blocking: int
     findings: tuple[dict[str, Any], ...]
+    dismissed: tuple[str, ...] = Field((), exclude_if=lambda ids: not ids)
+
+
+class AttestedMerge(Model):
+    """What the base brought. The run's patch applies to `tree`, so it holds only what maf wrote."""
+
+    commit: str
+    """The second parent."""
+    tree: str
+    """Git's own merge of the two parents, with its conflicts marked. Anyone can make it again."""
+    conflicts: tuple[str, ...]
+    checks_on_base: tuple[AttestedCheck, ...]
 
 
 class Evidence(Model):
@@ -90,6 +103,7 @@ class Evidence(Model):
     pull_request: int | None
 
     parent: str
+    merge: AttestedMerge | None = Field(None, exclude_if=lambda merge: merge is None)
     tree: str
     commit: str | None
     changed_files: tuple[str, ...]
@@ -117,8 +131,11 @@ class Evidence(Model):
     inherited: tuple[str, ...]
     flaky: tuple[str, ...]
     experiments: tuple[Experiment, ...] = ()
+    proof: Proof | None = Field(None, exclude_if=lambda proof: proof is None)
+    """Set when maf judged the change and did not write it. `parent` is then the merge base, and `commit` the head."""
     gates: tuple[AttestedGate, ...]
     approvals: tuple[AttestedApproval, ...]
+    dismissals: tuple[dict[str, Any], ...] = Field((), exclude_if=lambda dismissals: not dismissals)
 
     nodes: tuple[dict[str, Any], ...]
     contexts: tuple[dict[str, Any], ...]
@@ -133,7 +150,7 @@ class Evidence(Model):
 
     @property
     def subjects(self) -> list[dict[str, Any]]:
-        """The statement's subjects: the patch, and the commit if the run made one."""
+        """The statement's subjects: the patch, and the commit if the run made or judged one."""
         patch = {"name": self.patch_name, "digest": {"sha256": self.patch_sha256}}
         commit = {"name": "commit", "digest": {"gitCommit": self.commit, "gitTree": self.tree}}
         return [patch, commit] if self.commit else [patch]

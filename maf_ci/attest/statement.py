@@ -12,10 +12,12 @@ from maf_ci.attest.evidence import (
     AttestedCheck,
     AttestedGate,
     AttestedIsolation,
+    AttestedMerge,
     AttestedModel,
     Evidence,
     change_digest,
 )
+from maf_ci.config.tool_ids import SHELL
 from maf_ci.core import events as ev
 from maf_ci.core.errors import ContractViolation
 from maf_ci.core.ids import digest, sha256
@@ -27,6 +29,8 @@ from maf_ci.version import __version__
 def build_statement(record: RunRecord, patch: bytes, log: bytes, key_source: str) -> dict[str, Any]:
     started, evidence = record.started, _evidence(record, patch, log, key_source)
     sources = {"parent": started.parent, "base": started.base}
+    if evidence.merge:
+        sources["merged"] = evidence.merge.commit
     return {
         "_type": STATEMENT_TYPE,
         "subject": evidence.subjects,
@@ -69,6 +73,8 @@ def _evidence(record: RunRecord, patch: bytes, log: bytes, key_source: str) -> E
         **_values(started.origin, "repository", "pull_request"),
         **_values(finished, "outcome", "reason", "tree", "commit", "changed_files", "patch_withheld"),
         **_values(finished, "fixed", "still_failing", "inherited", "flaky", "experiments"),
+        merge=_merge(record),
+        proof=finished.proof.without_file_contents() if finished.proof else None,
         key_source=key_source,
         patch_sha256=sha256(patch),
         change_sha256=change_digest(patch),
@@ -84,6 +90,7 @@ def _evidence(record: RunRecord, patch: bytes, log: bytes, key_source: str) -> E
         checks_after=_checks(record.checks_after),
         gates=tuple(AttestedGate(**gate.as_json(), blocking=len(gate.blocking)) for gate in record.gates),
         approvals=_approvals(record),
+        dismissals=tuple({"id": one.id, **one.as_json()} for one in started.dismissals),
         nodes=_nodes(record),
         contexts=tuple(_fields(e, "node", "digest", "included", "excluded") for e in record.all(ev.ContextCompiled)),
         tool_calls=tuple(_tool_call(called) for called in record.all(ev.ToolCalled)),
@@ -97,6 +104,15 @@ def _evidence(record: RunRecord, patch: bytes, log: bytes, key_source: str) -> E
         ),
         stations=tuple(_fields(e, "node", "station", "summary", "data") for e in record.all(ev.StationReported)),
     )
+
+
+def _merge(record: RunRecord) -> AttestedMerge | None:
+    if record.merge is None:
+        return None
+    # Of the runs on the base, the last is the one in full.
+    on_base = [ran.results for ran in record.all(ev.ChecksRan) if ran.stage == "base"]
+    checks = _checks(on_base[-1] if on_base else ())
+    return AttestedMerge(**_values(record.merge, "commit", "tree", "conflicts"), checks_on_base=checks)
 
 
 def _checks(results: Sequence[CheckResult]) -> tuple[AttestedCheck, ...]:
@@ -134,7 +150,9 @@ def _nodes(record: RunRecord) -> tuple[dict[str, Any], ...]:
 
 
 def _tool_call(called: ev.ToolCalled) -> dict[str, Any]:
+    ran = {"command": called.call.input.get("command"), "tree": called.tree} if called.call.tool == SHELL else {}
     return {
+        **ran,
         "node": called.node,
         "role": called.role,
         "tool": called.call.tool,

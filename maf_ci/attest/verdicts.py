@@ -9,7 +9,7 @@ from maf_ci.attest.conditions import Problem
 from maf_ci.attest.history import Commit
 from maf_ci.core.text import counted, inert_log, one_line, shorten
 
-Status = Literal["verified", "rebased", "squashed", "merge", "unattested", "unverified"]
+Status = Literal["verified", "proved", "rebased", "squashed", "merge", "unattested", "unverified"]
 _COMMIT_STATUS_CHARS = 140
 
 
@@ -48,7 +48,7 @@ class RangeVerdict:
     def summary(self) -> str:
         """One line, short enough for a commit status."""
         good = Counter(verdict.status for verdict in self.commits if not verdict.problems)
-        kinds: tuple[Status, ...] = ("verified", "rebased", "squashed")
+        kinds: tuple[Status, ...] = ("verified", "proved", "rebased", "squashed")
         parts = [f"{good[kind]} {kind}" for kind in kinds if good[kind]]
         failed = self.failed
         if failed:
@@ -61,7 +61,9 @@ class RangeVerdict:
     def lines(self) -> Iterator[str]:
         for verdict in self.commits:
             subject = shorten(one_line(verdict.commit.subject), 72)
-            yield inert_log(f"{verdict.commit.sha[:12]}  {verdict.status:<10}  {subject}")
+            # A commit whose own attestation holds may still lack the proof that its author needs.
+            status = "unproved" if verdict.problems and verdict.status == "verified" else verdict.status
+            yield inert_log(f"{verdict.commit.sha[:12]}  {status:<10}  {subject}")
             for problem in verdict.problems:
                 yield inert_log(f"    {problem.condition}: {one_line(problem.cause)} {problem.remedy}")
         yield f"{'Passed' if self.passed else 'Failed'}: {self.summary}."

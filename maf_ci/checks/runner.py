@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -66,6 +66,24 @@ class CheckRunner:
                 results.append(result)
         return results or [_nothing_matches(specs[0], self._redact(text))]
 
+    def run_unread(self, spec: CheckSpec, timeout: float, only: Sequence[str], env: Mapping[str, str]) -> None:
+        with tempfile.TemporaryDirectory(dir=self._tmp, ignore_cleanup_errors=True) as folder:
+            narrowing = self._instruct_probes(folder, Selection(tuple(only))) if only else {}
+            self._environment.run(spec.run, timeout=timeout, cwd=spec.cwd, env={**env, **narrowing})
+
+    def _instruct_probes(self, folder: str, selection: Selection, carry_on: bool = False) -> dict[str, str]:
+        """Gives the variable through which they find the folder."""
+        request = {
+            "root": str(self._root),
+            "only": selection.tests,
+            "name": selection.name,
+            "titles": selection.titles,
+            "wholeTitles": selection.whole_titles,
+            "carryOn": carry_on,
+        }
+        Path(folder, "request").write_text(json.dumps(request))
+        return {"MAF_RESULTS": folder}
+
     def _run_selected(self, spec: CheckSpec, timeout: float | None, selection: Selection) -> CheckResult:
         if not spec.rerun:
             return self._run(spec, timeout, selection)
@@ -105,18 +123,10 @@ class CheckRunner:
     ) -> tuple[Completed, Tests]:
         tests = Tests(Places(self._root, spec.cwd), self._redact)
         stale = self._junit_files(spec)
-        request = {
-            "root": str(self._root),
-            "only": selection.tests,
-            "name": selection.name,
-            "titles": selection.titles,
-            "wholeTitles": selection.whole_titles,
-            "carryOn": carry_on,
-        }
         command = _CARGO_TEST.sub("cargo test --no-fail-fast", _GO_TEST.sub("go test -json", command))
         with tempfile.TemporaryDirectory(dir=self._tmp, ignore_cleanup_errors=True) as folder:
-            Path(folder, "request").write_text(json.dumps(request))
-            done = self._environment.run(command, timeout=limit, cwd=spec.cwd, env={"MAF_RESULTS": folder})
+            variables = self._instruct_probes(folder, selection, carry_on)
+            done = self._environment.run(command, timeout=limit, cwd=spec.cwd, env=variables)
             read_reports(sorted(Path(folder).glob("*.json*")), tests)
         if spec.junit and not tests.reported:
             read_reports((file for file, time in self._junit_files(spec).items() if stale.get(file) != time), tests)

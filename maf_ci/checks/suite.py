@@ -4,16 +4,17 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from urllib.parse import unquote
 
 from maf_ci.checks import blocked, startup
 from maf_ci.checks.autofix import keep_related
-from maf_ci.checks.bridge import copy_caches
 from maf_ci.checks.detect.plan import plan_for
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.environment import Environment
+from maf_ci.checks.installing.installation import Installation
+from maf_ci.checks.manifests import MANIFEST
 from maf_ci.checks.parsers.places import Places
 from maf_ci.checks.parsers.tests import Tests
 from maf_ci.checks.products.borrowed import BorrowedProducts
@@ -31,11 +32,6 @@ from maf_ci.workspace.worktree import Worktree
 
 SETUP = "setup"
 _MAX_NAMED_TESTS = 200
-_MANIFEST = re.compile(
-    r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|[^/]*(?:requirements|constraints)[^/]*\.(?:txt|in)|requirements/.*"
-    r"|Pipfile|package\.json|[^/]+\.lock|[^/]+-lock\.(?:json|yaml)|npm-shrinkwrap\.json|pnpm-workspace\.yaml"
-    r"|Cargo\.toml|go\.(?:mod|sum)|Gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?)$"
-)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|DSN|PRIVATE", re.I)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 _MIN_SECRET = 8
@@ -47,6 +43,7 @@ class CheckSuite:
 
     def __init__(self, worktree: Worktree, sandbox: Sandbox, settings: Settings) -> None:
         self.sandbox = sandbox
+        self.root = worktree.root
         self._worktree = worktree
         self._settings = settings
         passed = _passed_variables(settings.pass_env)
@@ -58,7 +55,9 @@ class CheckSuite:
         """Applied to all output before it is cut."""
         self._runner = CheckRunner(self._environment, worktree.root, sandbox.tmp, self._redact)
         plan = plan_for(Tree(worktree.root, worktree.files()), settings, worktree.repo.root)
-        self.specs, self.generators, self.detected = plan.checks, plan.generators, plan.detected
+        self.plan = plan
+        self.generators, self.detected = plan.generators, plan.detected
+        self.installation = Installation(plan, settings, self.env, worktree, sandbox, self._environment, self._runner)
         self.setup_command = plan.setup
         self._built_by_setup = SetupProducts(worktree, plan.setup)
         self._borrowed = BorrowedProducts(worktree, plan.generators, self._build)
@@ -70,17 +69,22 @@ class CheckSuite:
                 f"The name {repeated[0]!r} is taken.", "Give each check its own name, other than `setup`."
             )
 
+    @property
+    def specs(self) -> tuple[CheckSpec, ...]:
+        """The checks, less those that the run has had to leave out."""
+        return tuple(spec for spec in self.plan.checks if spec.name not in self.installation.left_out)
+
     def setup(self) -> CheckResult | None:
         """A failed install is a result, since the change under repair may have broken it."""
         startup.require_services(self.env)
-        copy_caches(self._settings.caches, self.sandbox.home)
         self._built_by_setup.clear()
-        done = self._environment.prepare(self.setup_command, self._settings.setup_timeout_ms / 1000)
+        done = self.installation.run()
         borrowed = self._environment.bridge.untouched_copies()
         self._borrowed.watch(borrowed)
+        if self.installation.has_installed:
+            self._built_by_setup.record(borrowed, self._environment.own_venv)
         if done is None:
             return None
-        self._built_by_setup.record(borrowed, self._environment.own_venv)
         if done.exit_code == 127 and SETUP not in self._started:
             said = startup.missing_program(done.output)
             if said:
@@ -91,6 +95,25 @@ class CheckSuite:
         advice = "\nSetup timed out. If it is only slow, raise `setupTimeoutMs`." if done.timed_out else ""
         return result.model_copy(update={"failures": (), "passed_tests": None, "output": result.output + advice})
 
+    def detect_setup_again(self) -> bool:
+        """For the files that are now on disk. The checks stay as they are. Returns whether the command changed."""
+        worktree, earlier = self._worktree, self.setup_command
+        plan = plan_for(Tree(worktree.root, worktree.files()), self._settings, worktree.repo.root)
+        self.setup_command = plan.setup
+        if self.setup_command != earlier:
+            self.installation.take_setup_of(plan)
+            self._built_by_setup = SetupProducts(worktree, self.setup_command)
+        return self.setup_command != earlier
+
+    @contextmanager
+    def with_variables(self, variables: Mapping[str, str]) -> Iterator[None]:
+        """Every command that runs inside the block also gets these."""
+        self._environment.for_now = variables
+        try:
+            yield
+        finally:
+            self._environment.for_now = {}
+
     def needs_setup(self, changed: Sequence[str]) -> bool:
         """Whether these paths hold a manifest, or the source of something that `setup` built."""
         if not self.setup_command:
@@ -98,7 +121,7 @@ class CheckSuite:
         return self.changes_dependencies(changed) or self._built_by_setup.depend_on(changed)
 
     def changes_dependencies(self, changed: Sequence[str]) -> bool:
-        return any(map(_MANIFEST.search, changed))
+        return any(map(MANIFEST.search, changed))
 
     def affected(self, changed: Sequence[str] | None) -> tuple[CheckSpec, ...]:
         return tuple(spec for spec in self.specs if changed is None or not spec.paths or _matching(spec.paths, changed))
@@ -108,14 +131,24 @@ class CheckSuite:
         deadline = None if timeout is None else time.monotonic() + timeout
         results = []
         for spec in specs:
+            if spec.name in self.installation.left_out:
+                continue
             result = self._run(spec, None if deadline is None else deadline - time.monotonic())
             # Once a check has started, only a change to the tree can stop it, and that is a failure like any other.
-            if spec.name not in self._started:
-                startup.require_started(result)
-                blocked.require_check_not_blocked(result)
+            if spec.name in self._started or self._has_started(spec, result):
                 self._started.add(spec.name)
-            results.append(result)
+                results.append(result)
         return tuple(results)
+
+    def hold_to(self, specs: Sequence[CheckSpec], results: Sequence[CheckResult]) -> None:
+        """Takes over what the first run of `specs` showed, which a resumed run knows only from its log."""
+        ran = {result.name for result in results}
+        self.installation.may_leave_out = False
+        if SETUP in ran:
+            self.installation.make_binding()
+        for spec in specs:
+            if spec.name not in ran:
+                self.installation.left_out.setdefault(spec.name, "It could not start")
 
     def rerun(self, failed: Sequence[CheckResult], timeout: float | None = None) -> tuple[CheckResult, ...]:
         """The results may hold only the failing tests, so they are not for `compare`."""
@@ -144,11 +177,12 @@ class CheckSuite:
             return self._borrowed.checked("tests", lambda: _merged(self._runner.run_filtered(specs, filter, timeout)))
         return _merged([self._run(spec, timeout) for spec in specs])
 
-    def run_with(self, spec: CheckSpec, *, env: Mapping[str, str], python_path: Path, timeout: float) -> Completed:
-        """Runs a check's command with more variables, and reads nothing from it."""
-        return self._environment.run(
-            spec.run, timeout=timeout, cwd=spec.cwd, env={**env, "PYTHONPATH": str(python_path)}
-        )
+    def run_with(self, spec: CheckSpec, *, env: Mapping[str, str], only: Sequence[str], timeout: float) -> None:
+        """Runs a check's command with more variables, on any test files in `only`, and reads nothing from it."""
+        self._runner.run_unread(spec, timeout, only, env)
+
+    def run_for_model(self, command: str, timeout: float) -> Completed:
+        return self._environment.run_for_model(command, timeout, self.secrets)
 
     def autofix(self, result: CheckResult) -> str | None:
         spec = next((spec for spec in self.specs if spec.name == result.name), None)
@@ -175,8 +209,26 @@ class CheckSuite:
         blocked.require_not_blocked(f"The generator `{generator.name}`", done)
         return done
 
+    def _has_started(self, spec: CheckSpec, result: CheckResult) -> bool:
+        """False for a guessed linter that cannot start, which must not keep the tests from running."""
+        try:
+            startup.require_started(result)
+            blocked.require_check_not_blocked(result)
+        except ConfigError as error:
+            is_extra = not runs_tests(spec) and any(map(runs_tests, self.specs))
+            if not (self.plan.guessed_checks and is_extra and self.installation.may_leave_out):
+                raise
+            self.installation.leave_out(spec.name, error.cause)
+            return False
+        return True
+
     def _run(self, spec: CheckSpec, timeout: float | None, only: Sequence[str] = ()) -> CheckResult:
-        return self._borrowed.checked(spec.name, lambda: self._runner.run(spec, timeout, only))
+        with self.followed(spec.name):
+            return self._borrowed.checked(spec.name, lambda: self._runner.run(spec, timeout, only))
+
+    def followed(self, name: str) -> AbstractContextManager[None]:
+        """If the block takes long, the person who waits is told under this name how it is going."""
+        return self.sandbox.pulse.during(name, self._redact)
 
     def _build(self, build: Build) -> CheckResult:
         """Rebuilds a borrowed product, and leaves the tree's own files as they were."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from maf_ci.core.events import BaseEvent
     from maf_ci.core.verdicts import ApprovalRequest
     from maf_ci.engine.interface.request import RunRequest, RunResult
+    from maf_ci.workspace.pulse import Waiting
 
 run_flags = options.stack(
     options.directory,
@@ -39,7 +40,13 @@ def attend(start: Callable[["RunRequest"], "RunResult"], as_json: bool, **fields
     # What the imports made lasts to the end, so the collector need not search it.
     gc.freeze()
     at_terminal = sys.stdin.isatty() and sys.stderr.isatty() and not os.environ.get("MAF_HEADLESS")
-    request = RunRequest(**fields, update_graph=True, subscribers=[show_progress], ask=_ask if at_terminal else None)
+    request = RunRequest(
+        **fields,
+        update_graph=True,
+        subscribers=[show_progress],
+        on_waiting=show_waiting,
+        ask=_ask if at_terminal else None,
+    )
     try:
         result = start(request)
     except (Exception, KeyboardInterrupt) as error:
@@ -74,13 +81,21 @@ def show_progress(event: "BaseEvent") -> None:
     _show(lines_for(event), err=True)
 
 
+def show_waiting(waiting: "Waiting") -> None:
+    from maf_ci.report.progress import waiting_line
+
+    _show([("", waiting_line(waiting))], err=True)
+
+
 def show_summary(result: "RunResult", directory: Path, *, err: bool = False, in_files: bool = False) -> None:
     from maf_ci.report.summary import summary
+    from maf_ci.workspace.repo import Repo
 
     patch = result.attestation.with_name(f"{result.run_id}.patch")
     flag = "" if directory == Path.cwd() else f" -d {shlex.quote(str(_short(directory)))}"
     kept = _short(patch) if patch.exists() else None
-    _show(summary(result.record, _short(result.attestation), kept, flag, in_files), err=err)
+    head = Repo(directory).resolve("HEAD")
+    _show(summary(result.record, _short(result.attestation), kept, flag, in_files, head), err=err)
 
 
 def _show(lines: Iterable[tuple[str, str]], *, err: bool) -> None:

@@ -5,14 +5,39 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from maf_ci.core.chat import BackendInfo, Message, ToolCall, ToolResult, Turn
-from maf_ci.core.findings import Finding, Severity
+from maf_ci.core.findings import Dismissal, Finding, KnownFinding, Severity
 from maf_ci.core.model import Model
 from maf_ci.core.plan import Plan
+from maf_ci.core.proof import LineCoverage, Proof
 from maf_ci.core.signals import CheckResult, CiFailure
 from maf_ci.core.verdicts import ApprovalRequest, Decision, Experiment, Outcome, ReasonKind
 
-Stage = Literal["before", "rerun", "base", "targeted", "after", "control", "cause", "planted", "new-tests", "ruined"]
-"""Why the checks ran. The last five serve the experiments."""
+Stage = Literal[
+    "before",
+    "rerun",
+    "base",
+    "ancestor",
+    "targeted",
+    "after",
+    "plain",
+    "control",
+    "cause",
+    "planted",
+    "new-tests",
+    "ruined",
+    "old-settings",
+]
+"""Why the checks ran. Those that follow `after` serve the experiments."""
+
+
+class ReviewThread(Model):
+    """A thread of a pull request's review that a run is to answer."""
+
+    id: int
+    """That of its first comment."""
+    path: str
+    label: str = ""
+    """What the task calls it, if the task lists several."""
 
 
 class Origin(Model):
@@ -24,6 +49,7 @@ class Origin(Model):
     actor: str = ""
     fork: bool = False
     url: str = ""
+    threads: tuple[ReviewThread, ...] = Field((), exclude_if=lambda threads: not threads)
 
 
 class Isolation(Model):
@@ -76,14 +102,20 @@ class RunStarted(BaseEvent):
     type: Literal["run.started"] = "run.started"
     version: Literal[1] = 1
     run_id: str
-    command: Literal["fix", "run", "review"]
+    command: Literal["fix", "run", "ask", "review", "prove"]
     instruction: str = ""
     parent: str
     """The commit that the run's change sits on."""
     base: str = ""
     """The merge base, when the run was given a base."""
+    base_tip: str = Field("", exclude_if=lambda commit: not commit)
+    """The base's own commit, when a fix may have to merge it."""
+    head: str = Field("", exclude_if=lambda head: not head)
+    """For a proof, the commit that is judged. Its `parent` is the merge base."""
     origin: Origin = Origin.model_construct()
     ci_failures: tuple[CiFailure, ...] = ()
+    known_findings: tuple[KnownFinding, ...] = Field((), exclude_if=lambda findings: not findings)
+    dismissals: tuple[Dismissal, ...] = Field((), exclude_if=lambda dismissals: not dismissals)
     harness_id: str
     harness_sha: str
     policy_digest: str
@@ -112,6 +144,13 @@ class ChecksRan(BaseEvent):
     """Tracked files that the checks changed. maf puts them back."""
 
 
+class LinesMeasured(BaseEvent):
+    """Which of a change's lines the checks ran."""
+
+    type: Literal["lines.measured"] = "lines.measured"
+    coverage: LineCoverage
+
+
 class CommandRan(BaseEvent):
     """An autofixer, or a command that regenerates files."""
 
@@ -119,6 +158,25 @@ class CommandRan(BaseEvent):
     name: str
     command: str
     changed_files: tuple[str, ...] = ()
+    failure: str = Field("", exclude_if=lambda text: not text)
+    """Why a fixer could not start, or a generator could not rebuild a file that was in conflict."""
+
+
+class BaseMerged(BaseEvent):
+    """The run goes on from git's own merge of the base. `tree` is that merge, with its conflicts marked."""
+
+    type: Literal["base.merged"] = "base.merged"
+    commit: str
+    name: str
+    conflicts: tuple[str, ...] = ()
+
+
+class SideChosen(BaseEvent):
+    """A role resolved a conflict by taking the version of one side."""
+
+    type: Literal["side.chosen"] = "side.chosen"
+    path: str
+    side: str
 
 
 class Planned(BaseEvent):
@@ -178,6 +236,8 @@ class ToolCalled(BaseEvent):
     result: ToolResult
     approval: str = ""
     """The request that approved an escalated call. Without one, its change awaits approval with the final diff."""
+    held: dict[str, str] = Field({}, exclude_if=lambda held: not held)
+    """The files that a model's command changed and that await approval with the final diff, each with the reason."""
     duration_ms: int = 0
 
 
@@ -208,6 +268,8 @@ class GateRan(BaseEvent):
     stages: tuple[str, ...] = ()
     skipped: dict[str, str] = {}
     """Each stage that did not run, with the reason."""
+    dismissed: tuple[str, ...] = Field((), exclude_if=lambda ids: not ids)
+    """The ids of what it found and a person has dismissed. These are not among `findings`."""
 
     @property
     def blocking(self) -> tuple[Finding, ...]:
@@ -239,8 +301,10 @@ class NodeFinished(BaseEvent):
     type: Literal["node.finished"] = "node.finished"
     status: Literal["succeeded", "failed", "skipped"]
     output: str = ""
-    failure: Literal["", "checks", "gave-up"] = ""
-    """Set when the node failed because the checks stayed red, or because its model declined."""
+    failure: Literal["", "checks", "gave-up", "asked"] = ""
+    """Set when the node failed because the checks stayed red, or because its model declined or asked back."""
+    last_words: str = Field("", exclude_if=lambda words: not words)
+    """A failed node's last answer, such as a question. Untrusted."""
 
 
 class RunFinished(BaseEvent):
@@ -265,13 +329,17 @@ class RunFinished(BaseEvent):
     inherited: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+    proof: Proof | None = Field(None, exclude_if=lambda proof: proof is None)
 
 
 Event = Annotated[
     RunStarted
     | Notice
     | ChecksRan
+    | LinesMeasured
     | CommandRan
+    | BaseMerged
+    | SideChosen
     | Planned
     | NodeStarted
     | ContextCompiled

@@ -37,8 +37,30 @@ class RunRecord:
         return last if isinstance(last, ev.RunFinished) else None
 
     @property
+    def awaits_approval(self) -> bool:
+        """Whether the run has ended, and a person's answer would let it go on."""
+        outcome = self.finished.outcome if self.finished else ""
+        return outcome in ("needs-approval", "not-proved") and self.pending_approval is not None
+
+    @property
     def run_id(self) -> str:
         return self.started.run_id
+
+    @property
+    def merge(self) -> ev.BaseMerged | None:
+        return self.last(ev.BaseMerged)
+
+    @property
+    def start(self) -> str:
+        """The commit or tree to which the run's patch applies."""
+        merge = self.merge
+        return merge.tree if merge else self.started.parent
+
+    @property
+    def base(self) -> str:
+        """The newest commit that the base shares with the run's result."""
+        merge = self.merge
+        return merge.commit if merge else self.started.base
 
     @property
     def plan(self) -> Plan | None:
@@ -59,7 +81,12 @@ class RunRecord:
 
     @property
     def checks_before(self) -> tuple[CheckResult, ...]:
-        return next((ran.results for ran in self.all(ev.ChecksRan) if ran.stage == "before"), ())
+        """On the branch or, if that failed only once merged with its base, on the merge."""
+        runs = [ran for ran in self.all(ev.ChecksRan) if ran.stage == "before"]
+        on_merge = [ran for ran in runs if ran.tree == self.start]
+        on_one_tree = on_merge or [ran for ran in runs if ran.tree == runs[0].tree]
+        # A tree has two such runs if a guessed setup cut the first one short.
+        return on_one_tree[-1].results if on_one_tree else ()
 
     @property
     def checks_after(self) -> tuple[CheckResult, ...]:

@@ -4,9 +4,11 @@ from typing import Literal
 
 from maf_ci.core.model import Model
 
-Outcome = Literal["fixed", "done", "no-change", "not-fixed", "blocked", "needs-approval", "error"]
+Outcome = Literal[
+    "fixed", "done", "no-change", "not-fixed", "blocked", "needs-approval", "error", "proved", "not-proved"
+]
 DELIVERABLE: frozenset[Outcome] = frozenset({"fixed", "done"})
-SUCCESSFUL: frozenset[Outcome] = DELIVERABLE | {"no-change"}
+SUCCESSFUL: frozenset[Outcome] = DELIVERABLE | {"no-change", "proved"}
 
 ReasonKind = Literal[
     # Why a run succeeded, and remarks beside that.
@@ -22,6 +24,12 @@ ReasonKind = Literal[
     "nothing-blocks",
     "no-reviewer",
     "dry-run",
+    "answered",
+    "merged",
+    "side-dropped",
+    "shown-by-tests",
+    "shown-by-no-test",
+    "fails-on-base",
     # Why a change was refused, or waits.
     "gate",
     "forbidden",
@@ -39,6 +47,9 @@ ReasonKind = Literal[
     "unchecked",
     "only-in-ci",
     "gave-up",
+    "needs-decision",
+    "conflicts-remain",
+    "cannot-merge",
     "node-failed",
     # Why the work stopped early.
     "had-stopped",

@@ -1,5 +1,6 @@
 """A run as a pull request's readers see it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,11 +9,12 @@ from maf_ci.attest.notes import FETCH_NOTES
 from maf_ci.attest.verdicts import RangeVerdict
 from maf_ci.core import events as ev
 from maf_ci.core.findings import Finding
+from maf_ci.core.proof import Alteration
 from maf_ci.core.record import RunRecord
 from maf_ci.core.signals import CheckResult
-from maf_ci.core.text import counted, shorten, utf16_length
+from maf_ci.core.text import counted, listed, shorten, shorten_middle, utf16_length
 from maf_ci.core.verdicts import DELIVERABLE, Experiment
-from maf_ci.report import escape, view
+from maf_ci.report import escape, proof, view
 from maf_ci.report.mermaid import plan_graph
 
 T = TypeVar("T")
@@ -21,7 +23,9 @@ MAX_CHARS = 64_000
 """GitHub takes 65,536; the rest is left for the caller's markers."""
 
 _ROUTINE_STATIONS = ("lcm", "evaluation", "interceptor", "resolver")
-_ICONS = {"fixed": "✅", "done": "✅", "no-change": "✅", "needs-approval": "✋", "blocked": "⛔"}
+_ICONS = {"fixed": "✅", "done": "✅", "no-change": "✅", "proved": "✅", "needs-approval": "✋", "blocked": "⛔"}
+_POINT_ICONS = {"shown": "✅", "failed": "❌", "not-shown": "❔", "look": "👀"}
+_UNFOLDED_ALTERATIONS = 3
 _EXPERIMENT_ICONS = {"held": "✅", "refuted": "❌", "inconclusive": "❔"}
 
 
@@ -56,12 +60,23 @@ def status_comment(
     record: RunRecord, *, delivery: str = "", links: Mapping[str, str] = {}, max_chars: int = MAX_CHARS
 ) -> str:
     """For a run in progress or finished. `delivery` is the caller's own Markdown, and is not escaped."""
-    return _fitting(lambda room: _sections(record, delivery, links, room), max_chars)
+    sections = _proof_sections if record.started.head else _sections
+    return _fitting(lambda room: sections(record, delivery, links, room), max_chars)
+
+
+def small_print(record: RunRecord, links: Mapping[str, str], room: _Room = _ROOMS[0]) -> str:
+    """Which models a run used, what it cost, and where its record is."""
+    facts = [room.text(view.model_names(record)), view.spending(record.usage()), view.duration(view.elapsed(record))]
+    facts += [f"run {escape.code(record.run_id)}", *(escape.link(label, url) for label, url in links.items() if url)]
+    return f"<sub>{' · '.join(fact for fact in facts if fact)}</sub>"
 
 
 def finding_comment(finding: Finding) -> str:
     title = f"**{finding.severity.capitalize()}: {escape.text(shorten(finding.category, 100))}**"
-    parts = [f"{title} ({escape.text(shorten(finding.source, 100))})", _paragraphs(finding.rationale, 2000)]
+    parts = [
+        f"{title} ({escape.text(shorten(finding.source, 100))}) `{finding.id}`",
+        _paragraphs(finding.rationale, 2000),
+    ]
     if finding.remediation:
         parts.append(f"**Fix:** {_paragraphs(finding.remediation, 2000)}")
     return "\n\n".join(parts)
@@ -113,8 +128,9 @@ def _sections(record: RunRecord, delivery: str, links: Mapping[str, str], room: 
     yield _paragraphs(finished.reason, 4 * room.chars) if finished else _activity(record)
     if finished:
         yield "\n".join(_experiment(one, room) for one in finished.experiments)
-    if finished and finished.explanation.strip():
-        yield f"> **The model's account:** {escape.prose(shorten(finished.explanation, 2 * room.chars))}"
+    account = _account(record)
+    if account:
+        yield f"> **The model's account:** {escape.prose(shorten_middle(account, 4 * room.chars))}"
     if finished and finished.changed_files:
         files = finished.changed_files
         rest = f" and {len(files) - room.rows:,} more" if len(files) > room.rows else ""
@@ -138,10 +154,49 @@ def _sections(record: RunRecord, delivery: str, links: Mapping[str, str], room: 
             room.table(("Role", "Call", "Why"), refused, lambda called: _refusal(called, room)),
         )
     if finished:
-        yield f"Verify it:\n\n{escape.block(_verify_command(record, finished), 'sh')}"
-    facts = [room.text(view.model_names(record)), view.spending(record.usage()), view.duration(view.elapsed(record))]
-    facts += [f"run {escape.code(record.run_id)}", *(escape.link(label, url) for label, url in links.items() if url)]
-    yield f"<sub>{' · '.join(fact for fact in facts if fact)}</sub>"
+        yield _folded("Verify it", escape.block(_verify_command(record, finished), "sh"))
+    yield small_print(record, links, room)
+
+
+def _proof_sections(record: RunRecord, delivery: str, links: Mapping[str, str], room: _Room) -> Iterator[str]:
+    finished, head, request = record.finished, record.started.head[:12], record.pending_approval
+    if finished is None:
+        yield f"### ⏳ Proving {head}"
+        yield f"Running the checks on the {'head' if record.checks_before else 'base'}."
+        yield small_print(record, links, room)
+        return
+    yield f"### {'✋' if request else _ICONS.get(finished.outcome, '❌')} {view.headline(record)}: {head}"
+    lead, *questions = proof.opening(finished).split("\n") if request else [proof.opening(finished)]
+    yield _paragraphs(lead, 4 * room.chars)
+    yield room.bullets(questions, room.text)
+    if request:
+        yield f"To approve exactly this commit, comment {escape.code(f'/maf approve {request.id}')}."
+    points = proof.points(record)
+    yield "\n".join(f"- {_POINT_ICONS[one.kind]} {escape.prose(shorten(one.text, 4 * room.chars))}" for one in points)
+    alterations = finished.proof.alterations if finished.proof else ()
+    if alterations:
+        shown = "\n\n".join(_alteration(one, room) for one in alterations[: room.rows]) + room.rest(alterations)
+        unfolded = bool(request) or len(alterations) <= _UNFOLDED_ALTERATIONS
+        yield _folded("Changes to what the checks ask", shown, unfolded=unfolded)
+    if record.findings:
+        yield next(_findings(record, room))
+    yield delivery
+    yield room.bullets(view.cautions(record), lambda caution: f"⚠️ {room.text(caution)}")
+    yield "maf judged this change, and did not write it."
+    yield small_print(record, links, room)
+
+
+def _alteration(alteration: Alteration, room: _Room) -> str:
+    said = ": ".join(filter(None, (room.code(alteration.path), room.text(alteration.what))))
+    return f"{said}\n\n{escape.block(shorten(alteration.diff, 4 * room.chars), 'diff')}" if alteration.diff else said
+
+
+def _account(record: RunRecord) -> str:
+    """The model's words, less its replies to review threads, which are posted there."""
+    words = record.finished.explanation if record.finished else ""
+    if record.started.origin.threads and record.finished and record.finished.outcome in DELIVERABLE:
+        words = re.split(r"^[\W\d]*Thread ", words, maxsplit=1, flags=re.MULTILINE)[0]
+    return words.strip()
 
 
 def _experiment(experiment: Experiment, room: _Room) -> str:
@@ -196,9 +251,10 @@ def _findings(record: RunRecord, room: _Room) -> Iterator[str]:
         yield _folded(
             counted(len(findings), "finding"),
             room.table(
-                ("Severity", "Where", "What"),
+                ("Id", "Severity", "Where", "What"),
                 findings,
                 lambda found: (
+                    f"`{found.id}`",
                     found.severity,
                     room.code(found.place),
                     room.text(f"{found.category}: {found.rationale}"),
@@ -208,6 +264,9 @@ def _findings(record: RunRecord, room: _Room) -> Iterator[str]:
         )
     elif stages:
         yield f"No findings ({room.text(', '.join(stages))})."
+    dismissed = dict.fromkeys(f"`{id}`" for gate in record.gates for id in gate.dismissed)
+    if dismissed:
+        yield f"Dismissed: {listed(list(dismissed), room.rows)}."
     skipped = list(view.skipped_stages(record).items())
     if skipped:
         yield _folded(

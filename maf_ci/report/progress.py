@@ -1,11 +1,17 @@
 """A run as it happens, one line for each event that a person would want to see."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+from maf_ci.config.tool_ids import SHELL
 from maf_ci.core import events as ev
 from maf_ci.core.chat import ToolCall
-from maf_ci.core.text import counted, one_line, shorten
+from maf_ci.core.plan import PlanNode
+from maf_ci.core.text import counted, listed, one_line, shorten
 from maf_ci.report.view import EXPERIMENT_STAGES, check_state, duration
+
+if TYPE_CHECKING:
+    from maf_ci.workspace.pulse import Waiting
 
 Line = tuple[str, str]
 """A colour, or "", and the text."""
@@ -14,9 +20,11 @@ _STAGES = {
     "before": "check",
     "rerun": "rerun",
     "base": "on the base",
+    "ancestor": "where the branch began",
     "targeted": "rerun",
     "after": "recheck",
 }
+_SUBJECTS = ("command", "pattern", "path", "filter", "name", "query")
 _LISTED = 5
 _PARAGRAPH = "\n\n"
 
@@ -45,12 +53,18 @@ def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
                 for failure in result.failures[:_LISTED]:
                     place = failure.test_id or ":".join(str(part) for part in (failure.file, failure.line) if part)
                     yield "", "    " + _brief(f"{place}: {failure.message}" if place else failure.message)
+        case ev.BaseMerged():
+            yield "", f"· merging {_brief(event.name)}: {counted(len(event.conflicts), 'conflict')}"
+            yield from (("", f"    {_brief(path)}") for path in event.conflicts[:_LISTED])
+        case ev.SideChosen():
+            yield "", f"  kept the {event.side}'s side of {_brief(event.path)}"
+        case ev.CommandRan() if event.failure:
+            yield "yellow", f"· {_brief(event.failure)}"
         case ev.CommandRan():
             yield "", f"· {event.command or event.name} changed {counted(len(event.changed_files), 'file')}"
         case ev.Planned() if event.source != "failures":
             for node in event.plan.nodes:
-                after = f" after {', '.join(node.dependencies)}" if node.dependencies else ""
-                yield "", f"· plan {node.id} ({node.council or node.agent_role}){after}: {_brief(node.description)}"
+                yield "", f"· plan {node_title(node)}: {_brief(node.description)}"
         case ev.NodeStarted():
             again = f", attempt {event.attempt}" if event.attempt > 1 else ""
             yield "cyan", f"▸ {event.node} ({event.role}{again}){'' if event.governed else ' UNGOVERNED'}"
@@ -71,12 +85,25 @@ def lines_for(event: ev.BaseEvent) -> Iterator[Line]:
             yield "yellow", f"· {event.node} skipped. {event.output}"
 
 
+def waiting_line(waiting: "Waiting") -> str:
+    elapsed = f"{waiting.seconds:.0f} s" if waiting.seconds < 60 else duration(waiting.seconds)
+    latest = f": {waiting.latest_line}" if waiting.latest_line else ""
+    return f"… {one_line(waiting.name)}, {elapsed}{latest}"
+
+
+def node_title(node: PlanNode) -> str:
+    after = f" after {', '.join(node.dependencies)}" if node.dependencies else ""
+    return f"{node.id} ({node.council or node.agent_role}){after}"
+
+
 def _tool_line(event: ev.ToolCalled) -> Line:
     text = f"  {event.call.tool} {_subject(event.call, event.paths)}".rstrip()
     if event.decision.verdict == "Deny":
         return "red", f"{text} — denied ({event.decision.rule_id}): {_brief(event.decision.reason)}"
-    if event.decision.verdict == "Escalate" and not event.approval:
+    if event.held or (event.decision.verdict == "Escalate" and not event.approval):
         return "yellow", f"{text} — held for approval"
+    if event.call.tool == SHELL:
+        return _command_line(text, event)
     if not event.result.ok:
         return "yellow", f"{text} — {_brief(event.result.output)}"
     if "[REDACTED:" in event.result.output:
@@ -84,8 +111,16 @@ def _tool_line(event: ev.ToolCalled) -> Line:
     return "", text
 
 
+def _command_line(text: str, event: ev.ToolCalled) -> Line:
+    changed = f" — changed {_brief(listed(event.paths, _LISTED))}" if event.paths else ""
+    if event.result.ok:
+        return "", text + changed
+    notes = [line for line in event.result.output.splitlines() if line.startswith(("[Exit status", "[Stopped"))]
+    return "yellow", f"{text} — {_brief(notes[-1][1:].partition('.')[0] if notes else event.result.output)}{changed}"
+
+
 def _subject(call: ToolCall, paths: tuple[str, ...]) -> str:
-    named = next((call.input[key] for key in ("pattern", "path", "filter", "name", "query") if call.input.get(key)), "")
+    named = next((call.input[key] for key in _SUBJECTS if call.input.get(key)), "")
     return shorten(one_line(str(named) or " ".join(paths)), 80)
 
 

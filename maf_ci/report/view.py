@@ -18,6 +18,8 @@ HEADLINES: dict[Outcome, str] = {
     "not-fixed": "Not fixed",
     "blocked": "Blocked",
     "needs-approval": "Needs approval",
+    "proved": "Proved",
+    "not-proved": "Not proved",
     "error": "Could not finish",
 }
 EXPERIMENT_STAGES: dict[ev.Stage, str] = {
@@ -25,7 +27,9 @@ EXPERIMENT_STAGES: dict[ev.Stage, str] = {
     "planted": "with planted tests that must fail",
     "control": "with the old tests on the new code",
     "new-tests": "with the new tests on the old code",
+    "plain": "on the two sides' own lines, without what the model wrote",
     "ruined": "with the changed files broken on purpose",
+    "old-settings": "with the base's settings on the new code",
 }
 
 
@@ -44,6 +48,10 @@ def headline(record: RunRecord) -> str:
         return "Working"
     if record.started.command == "review" and finished.outcome in ("done", "no-change"):
         return "Reviewed"
+    if record.started.command == "ask":
+        return "Answered" if finished.outcome == "no-change" else "Could not answer"
+    if finished.outcome == "proved" and not finished.fixed:
+        return "Proved only to break no check"
     return HEADLINES[finished.outcome]
 
 

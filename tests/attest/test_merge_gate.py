@@ -251,13 +251,22 @@ def test_conditions(tmp_path, run, rules, conditions):
 
 
 def test_the_manual_names_every_rule_and_its_example_loads():
-    manual = (Path(__file__).parents[2] / "docs/attestations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/merge-gate.md").read_text()
     assert [key for key in VerifyRules().as_json() if f"`{key}`" not in manual] == []
     example = manual.partition("```yaml\n")[2].partition("```")[0]
-    assert validate(VerifyRules, parse_yaml(example.encode(), "example"), "example").allow_rebase
+    assert validate(VerifyRules, parse_yaml(example.encode(), "example"), "example").require_proof
 
 
 @pytest.mark.parametrize("name", ["verify.yml", "Verify.YAML"])
 def test_rules_count_under_any_spelling_of_their_file(pr, name):
     on_main(pr, {f".maf/{name}": "requireAll: true\n"})
     assert judge(pr) == (["unattested"], ["requireAll"])
+
+
+@pytest.mark.parametrize("driver", ["union", "mine"])
+def test_a_merge_that_took_a_driver_is_not_plain(pr, driver):
+    git(pr, "config", "merge.mine.driver", "true")
+    commit(pr, {".gitattributes": f"* merge={driver}\n", "notes.txt": "mine\n"})
+    on_main(pr, {"notes.txt": "theirs\n"})
+    git(pr, "merge", "-q", "--no-edit", "main")
+    assert judge(pr)[0][-1] == "unattested"

@@ -91,6 +91,15 @@ def test_tests_are_named_by_file_and_rerun_by_file(project, runner):
     assert compare([result], [again], failing([result])).inherited
 
 
+@runners("mocha 11", "mocha 12")
+def test_a_config_that_reads_the_command_line_finds_no_file_of_mafs(project, runner):
+    config = """const { positionals } = require("node:util").parseArgs({ strict: false });
+module.exports = { spec: positionals.length ? positionals : ["src/*.test.js"] };"""
+    files = {**TWO_FILES, ".mocharc.cjs": config, "package.json": package({"test": "mocha"})}
+    [result] = project(runner, files).run()
+    assert [one.test_id for one in result.failures] == [red_test(runner)], result.output
+
+
 @runners()
 def test_a_filter_selects_and_one_that_matches_nothing_fails(project, runner):
     repo, red = project(runner, TWO_FILES), red_test(runner)

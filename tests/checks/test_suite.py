@@ -47,6 +47,13 @@ def test_a_fixer_changes_only_the_lines_that_failed(bench):
     assert (repo.root / "a.py").read_text() == f"import sys\n\nprint(sys){untidy}"
 
 
+def test_a_fixers_change_of_mode_is_kept_when_its_other_changes_are_not(bench):
+    checks = check("test -x a.sh || { echo 'a.sh:1:1: X001 Not executable'; exit 1; }", fix="chmod +x a.sh b.sh")
+    repo = bench({"a.sh": "true\n", "b.sh": "true\n"}, checks=checks)
+    repo.suite.autofix(repo.run()[0])
+    assert (repo.changed(), repo.run()[0].passed) == (["a.sh"], True)
+
+
 @pytest.mark.parametrize("command", ["no-such-runner -q", "python -m no_such_runner", "make test"])
 def test_a_check_that_cannot_start_is_a_configuration_error(bench, command):
     with pytest.raises(ConfigError, match=r"cannot start.*`setup`"):

@@ -1,11 +1,12 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
 from tests.engine.rig import DONE, FIX, GREEN, plan, project, request_for, rule
-from tests.support import call, run_maf
+from tests.support import call, git, run_maf
 
 
 def test_the_demo_shows_the_whole_path(tmp_path):
@@ -76,3 +77,11 @@ def test_bad_usage_names_the_cause(tmp_path):
     for arguments, cause in ((["fix"], "git"), (["run", "-d", project(tmp_path)], "no task")):
         done = run_maf(*arguments, cwd=tmp_path)
         assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_the_printed_way_to_take_a_fix_keeps_the_attested_commit(tmp_path):
+    repo = project(tmp_path)
+    shown = run_maf("fix", "--script", request_for(repo, coder=[FIX, DONE]).script, cwd=repo).stdout
+    branch, command = re.search(r"Branch +(\S+) \(git (.*)\)", shown).groups()
+    git(repo, *command.split())
+    assert git(repo, "rev-parse", "HEAD") == git(repo, "rev-parse", branch)

@@ -61,7 +61,7 @@ def test_a_run_in_progress_claims_nothing():
 
 def test_foreign_text_stays_text_everywhere():
     record = hostile_record(many=2)
-    commit = Commit("a" * 40, "b" * 40, (), ATTACK, (), True)
+    commit = Commit("a" * 40, "b" * 40, (), ATTACK, (), True, "a@example.com")
     verdict = RangeVerdict((CommitVerdict(commit, "unverified", (Problem("commit", ATTACK, ATTACK),)),))
     for markdown in (status_comment(record), finding_comment(record.findings[0]), range_comment(verdict)):
         assert_inert(markdown)

@@ -112,3 +112,5 @@ if _CHECKOUT != _WORKTREE:
     _replace_installed_copies()
 if "MAF_RESULTS" in os.environ and _runs_unittest():
     importlib.import_module("maf_unittest").install()
+if "MAF_TRACE_PYTHON" in os.environ and _runs_unittest():
+    importlib.import_module("maf_trace_unittest").install()

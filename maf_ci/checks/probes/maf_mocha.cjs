@@ -11,6 +11,7 @@ module.exports = function Reporter(runner) {
   const counts = { pass: 0, fail: 0, pending: 0 };
   for (const event of Object.keys(counts)) runner.on(event, () => counts[event]++);
   neverBail(runner.suite);
+  if (process.env.MAF_TRACE_NODE) require(process.env.MAF_TRACE_NODE).watchMocha(runner);
   if (narrowed) narrow(runner.suite, new RegExp(request.titles.length > 0 ? titlePattern(request.titles) : ""));
   runner.on("pass", (test) => write("case", { file: test.file ?? "", title: titleOf(test) }));
   runner.on("fail", (test, error) => {

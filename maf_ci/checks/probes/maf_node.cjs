@@ -24,7 +24,8 @@ const FLAGS = {
   },
   mocha({ narrowed }) {
     dropFlag(/^(--reporter|-R)$/);
-    const flags = ["--reporter", join(__dirname, "maf_mocha.cjs")];
+    // As one word, since a config file that reads the command line would take a second for a test file.
+    const flags = [`--reporter=${join(__dirname, "maf_mocha.cjs")}`];
     if (!mochaRunsInParallel()) return flags;
     // In parallel, the reporter does not get to see the tests before they run.
     return [...flags, "--no-bail", ...(narrowed ? ["--no-parallel"] : [])];
@@ -156,3 +157,7 @@ if (process.env.MAF_NODE_TEST && process.env.NODE_TEST_CONTEXT) {
   const flags = FLAGS[runner](report);
   process.argv.push(...flags);
 }
+
+// For the first prompt, maf runs the failing tests once more to see which lines they run.
+// The process that `node --test` starts first runs none, and has no inspector.
+if (process.env.MAF_TRACE_NODE && !runsNodeTest) require(process.env.MAF_TRACE_NODE);

@@ -6,7 +6,7 @@ import builtins
 import os
 import sys
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def _reported_run(self: Any, test: Any) -> Any:
     self.failfast = False
     self.resultclass = _reporting(self.resultclass, ours)
     if ours.narrowed and type(test) is unittest.TestSuite:
-        test = unittest.TestSuite(case for case in _cases(test) if _is_wanted(case, ours))
+        test = unittest.TestSuite(case for case in cases_in(test) if _is_wanted(case, ours))
     try:
         result = _run(self, test)
     finally:
@@ -47,13 +47,13 @@ def _reported_run(self: Any, test: Any) -> Any:
     return result
 
 
-def _cases(suite: Any) -> Iterator[Any]:
+def cases_in(suite: Any) -> Iterator[Any]:
     for member in suite:
-        yield from _cases(member) if isinstance(member, unittest.TestSuite) else [member]
+        yield from cases_in(member) if isinstance(member, unittest.TestSuite) else [member]
 
 
 def _is_wanted(case: Any, results: ResultWriter) -> bool:
-    test = _identify(case, results)
+    test = identify(case, results.relative)
     if case.id().startswith(_NOT_LOADED):
         # Its id may be a guess from the module's name, and it may be the file that holds the wanted tests.
         module = test.rpartition("/")[2]
@@ -61,18 +61,18 @@ def _is_wanted(case: Any, results: ResultWriter) -> bool:
     return results.wants(test) and results.name.lower() in f"{test} {case.id()}".lower()
 
 
-def _identify(test: Any, results: ResultWriter) -> str:
+def identify(test: Any, relative: Callable[[str], str]) -> str:
     """`file::Class::method`; a module or class that could not be set up stands for all its tests."""
     name = test.id()
     if name.startswith(_NOT_LOADED):
-        return results.relative(_file_not_loaded(test, name[len(_NOT_LOADED) :]))
+        return relative(_file_not_loaded(test, name[len(_NOT_LOADED) :]))
     name = name.rpartition("(")[2].rstrip(")") if name.startswith(("setUp", "tearDown")) else name
     parts = name.split(".")
     for end in range(len(parts), 0, -1):
         file = getattr(_MODULES.get(".".join(parts[:end])), "__file__", None)
         if file:
             path = file if file.startswith("/") else f"{_FIRST_FOLDER}/{file}"
-            return "::".join([results.relative(path), *parts[end:]])
+            return "::".join([relative(path), *parts[end:]])
     return str(name)
 
 
@@ -94,7 +94,7 @@ def _reporting(base: Any, results: ResultWriter) -> type:
         def maf_id(self, test: Any) -> str:
             """Found before the test starts, since it may then replace `sys.modules`."""
             running, known = self.maf_running
-            return known if test is running else _identify(test, results)
+            return known if test is running else identify(test, results.relative)
 
         def maf_fail(self, test: Any, error: Any) -> None:
             message = f"{error[0].__name__}: {error[1]}"
@@ -103,7 +103,7 @@ def _reporting(base: Any, results: ResultWriter) -> type:
             results.write("failed", id=self.maf_id(test), message=message, detail=detail, frames=frames)
 
         def startTest(self, test: Any) -> None:
-            self.maf_running = (test, _identify(test, results))
+            self.maf_running = (test, identify(test, results.relative))
             results.write("start", id=self.maf_id(test), line=None)
             super().startTest(test)
 

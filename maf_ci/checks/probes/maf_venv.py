@@ -36,7 +36,10 @@ def _copy_scripts(source: Path, python: Path) -> None:
     for script in source.iterdir():
         with contextlib.suppress(OSError):
             copy = python.with_name(script.name)
-            if script.stat().st_size < 2000 and not copy.exists():
+            if script.name == "ruff":
+                # It is no script, and pip would take it for installed.
+                copy.symlink_to(script)
+            elif script.stat().st_size < 2000 and not copy.exists():
                 head, marker, body = script.read_bytes().partition(b"import ")
                 if head.startswith(b"#!") and b"python" in head and b"__main__" in body:
                     opening = b"from " + head.rpartition(b"\nfrom ")[2] if b"\nfrom " in head else b""

@@ -1,7 +1,8 @@
 // A Vitest reporter that writes each result for maf, and narrows the run to the wanted files.
 import { createRequire } from "node:module";
 
-const { narrowed, textOf, wantsFile, write } = createRequire(import.meta.url)("./maf_report.cjs");
+const require = createRequire(import.meta.url);
+const { narrowed, textOf, wantsFile, write } = require("./maf_report.cjs");
 
 const described = (errors) => (errors ?? []).map((error) => `${textOf(error)}\n${error?.diff ?? ""}`).join("\n");
 
@@ -13,6 +14,7 @@ export default class Reporter {
     for (const { config } of [vitest, ...(vitest.projects ?? [])]) config.bail = 0;
     vitest.config.coverage.reportOnFailure = true;
     if (narrowed) narrow(vitest.config);
+    if (process.env.MAF_TRACE_NODE) require(process.env.MAF_TRACE_NODE).watchVitest(vitest);
   }
 
   // Vitest 3 calls both of these, earlier versions only the first, and later ones only the second.

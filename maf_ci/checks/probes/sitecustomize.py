@@ -14,6 +14,8 @@ if sys.version_info >= (3, 7):  # noqa: UP036 (runs in the repository's interpre
     if "MAF_RESULTS" in os.environ and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(line_buffering=True)
     importlib.import_module("maf_bridge")
+    if "MAF_LINES" in os.environ:
+        importlib.import_module("maf_lines")
     if "MAF_GUARDED" in os.environ and sys.platform == "linux" and sys.implementation.name == "cpython":
         importlib.import_module("maf_sockets")
 

@@ -58,7 +58,8 @@ def _lines(done: "Replay") -> Iterator[str]:
 
     evidence = done.evidence
     yield f"Run {evidence.run_id} is authentic{' (the model was scripted)' if evidence.scripted else ''}."
-    yield f"Its patch on {evidence.parent[:12]} gives the attested tree {evidence.tree[:12]}."
+    merged = f", merged with {evidence.merge.commit[:12]}," if evidence.merge else ""
+    yield f"Its patch on {evidence.parent[:12]}{merged} gives the attested tree {evidence.tree[:12]}."
     yield f"Checks (isolation: {done.isolation.mechanism}):" if done.results else "It attests no checks."
     yield from (f"  {result.name}: {check_state(result)}" for result in done.results)
     if done.differences:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from maf_ci.core.chat import Backend, Usage
 from maf_ci.core.events import BaseEvent, Origin, RunFinished, ToolCalled
-from maf_ci.core.findings import Finding
+from maf_ci.core.findings import Dismissal, Finding, KnownFinding
 from maf_ci.core.plan import Plan
 from maf_ci.core.record import RunRecord
 from maf_ci.core.signals import CiFailure
@@ -17,23 +17,39 @@ from maf_ci.engine.interface.seams import Extensions
 if TYPE_CHECKING:
     from maf_ci.attest.keys import Signer
     from maf_ci.config.project import Project
+    from maf_ci.workspace.pulse import Waiting
+
+
+class CommitMaker(Protocol):
+    """Makes a commit that the repository then holds. `merged`, a second parent, is passed only for a merge."""
+
+    def __call__(self, tree: str, parent: str, message: str, merged: str = "") -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunRequest:
     """What to do, where, and with which models and rules."""
 
-    command: Literal["fix", "run", "review"] = "fix"
-    """`review` runs the gate alone on the change since `base`, and executes no repository code."""
+    command: Literal["fix", "run", "ask", "review", "prove"] = "fix"
+    """`review` runs the gate alone on the change since `base`, and executes no repository code.
+
+    `prove` judges the commits from the merge base with `base` to `start`, by default HEAD, and writes nothing.
+    """
     directory: Path = Path()
     instruction: str = ""
     base: str | None = None
+    base_name: str = ""
+    """What a merge commit calls `base`, if that is only an id."""
+    no_merge: str = ""
+    """A sentence that says why no merge commit could be delivered. A fix then makes none."""
     review_base: bool = False
     """Where the scanners pass the change since `base`, the security role looks for findings to fix too."""
     role: str | None = None
     """Gives the whole task to one role, with no planner."""
     plan: Plan | None = None
     dry_run: bool = False
+    no_checks: bool = False
+    """For `ask`: answers from the code alone, and executes none of it."""
 
     adapter: str | None = None
     model: str | None = None
@@ -64,7 +80,13 @@ class RunRequest:
     origin: Origin = field(default_factory=Origin)
     background: str = ""
     """Untrusted text that may help, such as the pull request's description."""
+    conversation: str = ""
+    """What people have said about the task, as a section of a prompt. The caller has quoted what may give no orders."""
     ci_failures: Sequence[CiFailure] = ()
+    known_findings: Sequence[KnownFinding] = ()
+    """Those of earlier reviews, whose ids the same findings keep."""
+    dismissals: Sequence[Dismissal] = ()
+    """They count for the change since `base`, and never for the run's own."""
     secrets: Sequence[str] = field(default=(), repr=False)
     """Values to redact, beside those that maf finds in its environment."""
     hidden_paths: Sequence[Path] = ()
@@ -77,11 +99,12 @@ class RunRequest:
     """Puts a request to a person. Without it the run stops as `needs-approval`."""
     subscribers: Sequence[Callable[[BaseEvent], None]] = ()
     """Each gets every redacted event, in order, on a thread apart from the run."""
+    on_waiting: Callable[["Waiting"], None] | None = None
+    """Hears now and then, on a thread of its own, that a long command is still going."""
     extensions: Extensions = field(default_factory=Extensions)
     backend: Backend | None = None
     """Answers for every role, in place of the configured adapters."""
-    make_commit: Callable[[str, str, str], str] | None = None
-    """Turns (tree, parent, message) into a commit that the repository holds."""
+    make_commit: CommitMaker | None = None
 
     @property
     def has_task(self) -> bool:
@@ -148,10 +171,13 @@ class RunResult:
             "outcome": self.outcome,
             "branch": self.finished.branch,
             "commit": self.commit,
+            "merged": self.record.merge.commit if self.record.merge else None,
             "attestation": str(self.attestation),
             "findings": [finding.as_json() for finding in self.findings],
             "usage": self.usage.as_json(),
             **{key: ending[key] for key in listed},
+            **({"answer": self.finished.explanation} if self.record.started.command == "ask" else {}),
+            **({"proof": ending["proof"]} if self.finished.proof else {}),
             "applied": self.applied,
             "approvalId": pending.id if pending else None,
             "governed": self.record.governed,

@@ -14,6 +14,7 @@ from maf_ci.core.failure_id import FailureId
 from maf_ci.core.findings import Finding
 from maf_ci.core.signals import CheckResult, CiFailure
 from maf_ci.engine.judge.facts import Assignment
+from maf_ci.engine.judge.merging.sides import Sides
 from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.commands import Commands
 from maf_ci.engine.runtime.journal import Journal
@@ -37,6 +38,13 @@ class Baseline:
     """What the failing checks showed on the base."""
     findings: tuple[Finding, ...] = ()
     """What the gate holds against the branch's own change, which a fix must clear."""
+    sides: Sides | None = None
+    """Set when the run merges its base."""
+
+    @property
+    def has_conflicts(self) -> bool:
+        """If so, `results` are the base's, since the starting tree holds markers."""
+        return bool(self.sides and self.sides.merge.conflicts)
 
     @property
     def seconds(self) -> float:
@@ -56,18 +64,25 @@ def take_baseline(assignment: Assignment, commands: Commands, changes: Changes, 
     touched = changes.paths_between(base, changes.start) if base else None
     wanted = (*suite.affected(touched), *named_in(assignment.ci_failures, suite.specs))
     specs = tuple(spec for spec in suite.specs if spec in wanted)
+    suite.installation.branch_changed_manifests = suite.changes_dependencies(touched or ())
     before = commands.first_checks(specs)
-    baseline = Baseline(assignment, specs, before.results, before.rewrote)
-
-    install = baseline.failed_install
+    install = _failed_install(before.results)
+    if install and touched and suite.needs_setup(touched):
+        if not _failed_install(_on_base(commands, journal, base, ())):
+            suite.hold_to((), before.results)
+            return Baseline(assignment, specs, before.results, before.rewrote)
+        if suite.plan.guessed_setup:
+            suite.installation.reconsider()
+            before = commands.first_checks(specs, step="before-again")
+            install = _failed_install(before.results)
     if install:
-        may_be_the_branch = bool(touched and suite.needs_setup(touched))
-        if not may_be_the_branch or _failed_install(_on_base(commands, journal, base, ())):
-            raise ConfigError(
-                f"Setup failed: `{install.command}`\n{clip(install.output, 2000)}\n",
-                "Correct `setup` in .maf/config.yaml; `maf doctor` tries it.",
-            )
-        return baseline
+        raise ConfigError(
+            f"Setup failed: `{install.command}`\n{clip(install.output, 2000)}\n",
+            "Correct `setup` in .maf/config.yaml; `maf doctor` tries it.",
+        )
+    suite.hold_to(specs, before.results)
+    specs = tuple(spec for spec in specs if spec in suite.specs)
+    baseline = Baseline(assignment, specs, before.results, before.rewrote)
     if not assignment.must_fix:
         return replace(baseline, inherited=failing(before.results))
 

@@ -9,6 +9,7 @@ from maf_ci.core.events import NodeFinished
 from maf_ci.core.failure_id import FailureId
 from maf_ci.core.findings import Finding
 from maf_ci.core.plan import Plan
+from maf_ci.core.proof import Proof
 from maf_ci.core.signals import CheckResult, CiFailure
 from maf_ci.core.verdicts import Experiment, ReasonKind
 from maf_ci.engine.runtime.changes import Changes
@@ -25,6 +26,8 @@ class Assignment:
     has_task: bool = False
     """More was asked than to make the checks pass, so behaviour and its tests may change."""
     ci_failures: tuple[CiFailure, ...] = ()
+    head: str = ""
+    """For a proof, the commit that is judged."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,32 @@ class Submission:
     """The files that differ from `start`."""
     authored_paths: tuple[str, ...]
     """The files that differ from `authored_from`."""
+    has_conflicts: bool = False
+    """`start` is a merge with conflicts."""
+    resolved_by_models: bool = False
+    """Models edited those conflicts. What they took from the two sides is in `authored_from`."""
 
     @classmethod
     def of(cls, changes: Changes) -> Self:
         """The run's change as it stands."""
-        paths, authored_paths = changes.paths(), changes.paths(changes.authored_from)
-        return cls(changes.start, changes.authored_from, changes.tree, tuple(paths), tuple(authored_paths))
+        written_from = changes.written_from
+        return cls(
+            changes.start,
+            written_from,
+            changes.tree,
+            tuple(changes.paths()),
+            tuple(changes.paths(written_from)),
+            has_conflicts=changes.has_conflicts,
+            resolved_by_models=written_from != changes.authored_from,
+        )
 
     @property
     def changed(self) -> bool:
-        return self.tree != self.start
+        return self.tree != self.start or self.has_conflicts
 
     @property
     def authored(self) -> bool:
-        return self.tree != self.authored_from
+        return self.tree != self.authored_from or self.resolved_by_models
 
 
 @dataclass(frozen=True)
@@ -128,7 +143,12 @@ class Facts:
     findings_to_clear: tuple[Finding, ...] = ()
     findings_left: tuple[Finding, ...] = ()
     nodes: tuple[NodeFinished, ...] = ()
+    unresolved: tuple[str, ...] = ()
+    """The conflicts of a merge that are still open. No check is run on such a tree."""
+    merged: tuple[Reason, ...] = ()
+    """For a merge of the base: what was merged, and what the merge leaves out."""
     experiments: tuple[Experiment, ...] = ()
     questions: tuple[Question, ...] = ()
     approved: bool | None = None
     """A person's answer to the questions. None while there is none."""
+    proof: Proof | None = None

@@ -9,10 +9,13 @@ from maf_ci.config.project import Project
 from maf_ci.core.events import GateRan
 from maf_ci.core.findings import Finding
 from maf_ci.core.text import listed
-from maf_ci.engine.judge.facts import Submission
+from maf_ci.engine.judge.facts import Question, Submission
 from maf_ci.engine.runtime.journal import Journal
 from maf_ci.engine.runtime.threads import in_background
+from maf_ci.security.anchors import Anchors
 from maf_ci.security.gate import Scan, scan_change
+from maf_ci.security.source import FileEdit, FileVersion
+from maf_ci.security.suppressions import find_suppressions
 from maf_ci.workspace.files import WorkingFiles
 from maf_ci.workspace.filters import Filters
 from maf_ci.workspace.repo import Repo
@@ -68,10 +71,12 @@ class Gate:
         """`no_review` is a reason to leave the reviewer out."""
         if not change.authored:
             no_review = "no model wrote any of the change"
-        return self._examine("run", change.start, no_review, by_model=change.authored)
+        # Scanners cannot parse a file with markers, and would take all that they find in the resolved one for new.
+        scan_from = change.authored_from if change.resolved_by_models else change.start
+        return self._examine("run", change.start, no_review, by_model=change.authored, scan_from=scan_from)
 
     def on_pull_request(self, no_review: str = "") -> GateRan:
-        return self._examine("pull-request", self._journal.record.started.base, no_review, by_model=False)
+        return self._examine("pull-request", self._journal.record.base, no_review, by_model=False)
 
     def open_findings(self, first: tuple[Finding, ...] = ()) -> tuple[Finding, ...]:
         """What blocks the pull request's change, with the run's on top of it. `first` is what did at the start."""
@@ -81,15 +86,34 @@ class Gate:
             return scanned.blocking
         return self.on_pull_request().blocking
 
-    def _examine(self, subject: Subject, old: str, no_review: str, *, by_model: bool) -> GateRan:
+    def silenced(self, change: Submission) -> list[Question]:
+        """The findings that would block, but for a comment that the change brings. Its author may be a model."""
+        diff = self._repo.diff(change.start, change.tree, context=0)
+        added = "\n".join(line[1:] for line in diff.split("\n") if line.startswith("+"))
+        if not any(find_suppressions(FileEdit(FileVersion("added", added.encode(errors="replace"))))):
+            return []
+        findings = self._scan(change.start, change.tree, by_model=True).findings
+        commented = {one.file for one in findings if one.source == "suppressions"}
+        return [
+            Question(f"A comment hides this from the scanners: {one.rationale}", one.file, (one.line or 1,))
+            for one in findings
+            if one.source != "suppressions"
+            and one.file in commented
+            and one.reaches(self._project.settings.gate.threshold)
+            and not FileVersion(one.file, b"").is_test
+        ]
+
+    def _examine(self, subject: Subject, old: str, no_review: str, *, by_model: bool, scan_from: str = "") -> GateRan:
         if not self._reviewer:
             no_review = no_review or "there is no reviewer"
         step = f"gate/{subject}/{'scan' if no_review else 'review'}"
-        return self._journal.once(step, lambda: self._scan_and_review(subject, old, no_review, by_model))
+        return self._journal.once(
+            step, lambda: self._scan_and_review(subject, old, scan_from or old, no_review, by_model)
+        )
 
-    def _scan_and_review(self, subject: Subject, old: str, no_review: str, by_model: bool) -> GateRan:
+    def _scan_and_review(self, subject: Subject, old: str, scan_from: str, no_review: str, by_model: bool) -> GateRan:
         settings, tree = self._project.settings.gate, self._files.tree
-        scanning = in_background(lambda: self._scan(old, tree, by_model))
+        scanning = in_background(lambda: self._scan(scan_from, tree, by_model))
         try:
             # A plug-in scanner shares the files with the reviewer's tools; the built-in ones do not.
             if settings.scanners:
@@ -102,10 +126,11 @@ class Gate:
         findings, stages, skipped = list(scanned.findings), list(scanned.stages), dict(scanned.skipped)
         if subject == "run":
             findings += self._leaks(old, tree, scanned.findings)
+        anchors = Anchors(self._repo, tree, self._journal.redactor)
         if reviewed is None:
             skipped["review"] = no_review
         else:
-            findings += reviewed.findings
+            findings += anchors.named(reviewed.findings, self._journal.record.started.known_findings)
             stages.append("review")
             if reviewed.unread:
                 skipped["review of some files"] = f"binary, lock or denied files: {listed(reviewed.unread)}"
@@ -116,7 +141,19 @@ class Gate:
             stages=tuple(stages),
             skipped=skipped,
         )
-        return self._reviewer.add_objections(old, gate, no_review) if self._reviewer else gate
+        gate = self._without_dismissed(gate, anchors)
+        if self._reviewer:
+            gate = self._without_dismissed(self._reviewer.add_objections(old, gate, no_review), anchors)
+        return gate
+
+    def _without_dismissed(self, gate: GateRan, anchors: Anchors) -> GateRan:
+        """A person dismisses what is in their pull request. That excuses nothing in the run's own change."""
+        dismissals = self._journal.record.started.dismissals if gate.subject == "pull-request" else ()
+        if not dismissals:
+            return gate
+        standing = anchors.standing(gate.findings, dismissals)
+        lifted = [finding.id for finding in gate.findings if finding not in standing]
+        return gate.model_copy(update={"findings": tuple(standing), "dismissed": (*gate.dismissed, *lifted)})
 
     def _scan(self, old: str, tree: str, by_model: bool) -> Scan:
         return scan_change(

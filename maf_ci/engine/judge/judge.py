@@ -16,6 +16,8 @@ from maf_ci.engine.judge.experiments.planted import PlantedTestExperiment
 from maf_ci.engine.judge.experiments.sight import check_sees_change
 from maf_ci.engine.judge.facts import Assignment, Facts, Measurement, Question, Submission, Work
 from maf_ci.engine.judge.gate import Gate
+from maf_ci.engine.judge.merging.review import against_both_sides, with_merge
+from maf_ci.engine.judge.merging.unresolved import unresolved
 from maf_ci.engine.judge.signoff import SignOff
 from maf_ci.engine.judge.verdict import decide
 from maf_ci.engine.runtime.changes import Changes
@@ -60,6 +62,10 @@ class Judge:
         """No author's word counts here."""
         change = Submission.of(self._changes)
         blocking = self.gate.on_change(change).blocking if change.changed else ()
+        merge = self._changes.merge
+        still_open = unresolved(self._repo, merge, change.tree, self._journal.record) if merge else {}
+        if still_open:
+            return Facts(stop=work.stop, blocking=blocking, nodes=work.nodes, unresolved=tuple(still_open))
         measured = self.measure(baseline)
         rulings = self._changes.rulings(MAF_ITSELF, change.start)
         facts = Facts(
@@ -76,6 +82,8 @@ class Judge:
             findings_left=self.findings_left(baseline),
             nodes=work.nodes,
         )
+        if merge:
+            facts = with_merge(facts, self._repo, merge, change.tree)
         # Experiments take time, and can only count against a change.
         if decide(facts).outcome in ("not-fixed", "blocked"):
             return facts
@@ -85,7 +93,7 @@ class Judge:
         """The facts with a person's answer, if only that stands between the change and success."""
         if not facts.changed:
             return facts
-        facts = replace(facts, questions=(*self._sign_off.required_questions(), *facts.questions))
+        facts = replace(facts, questions=(*self._required_questions(), *facts.questions))
         if decide(facts).outcome != "needs-approval":
             return facts
         try:
@@ -109,16 +117,18 @@ class Judge:
         retired = self._retired(change, baseline, results, missing)
         comparison = replace(comparison, missing=tuple(one for one in missing if one not in retired))
         rewrote = tuple(path for path in rewrote if path not in baseline.rewrote)
-        return Measurement(results, comparison, rewrote, tuple(sorted(retired)))
+        measured = Measurement(results, comparison, rewrote, tuple(sorted(retired)))
+        return against_both_sides(measured, baseline.sides) if baseline.sides and change.changed else measured
 
     def suspects(self, baseline: Baseline) -> list[Suspect]:
         """The author's edits that could turn the checks green without fixing anything."""
         change = Submission.of(self._changes)
-        if not change.authored:
+        if not change.authored_paths:
             return []
         if change not in self._suspects:
-            specs = self._commands.suite.specs
-            found = suspect_changes(self._repo, change.authored_from, change.tree, baseline.results, specs)
+            specs, sides = self._commands.suite.specs, baseline.sides
+            before = sides.before_writing(change) if sides and baseline.has_conflicts else baseline.results
+            found = suspect_changes(self._repo, change.authored_from, change.tree, before, specs, merging=bool(sides))
             self._suspects[change] = found
         return self._suspects[change]
 
@@ -129,12 +139,16 @@ class Judge:
     def blocking_findings(self, baseline: Baseline, *, final: bool) -> tuple[Finding, ...]:
         """What the gate holds against the change. If it is `final`, a waiting person reads it meanwhile."""
         change = Submission.of(self._changes)
-        if not (final and self._sign_off.someone_is_waiting):
+        # A merge's questions are known only once it is examined.
+        if not (final and self._sign_off.someone_is_waiting) or baseline.sides:
             return self.gate.on_change(change).blocking
         questions = [*self._sign_off.required_questions(), *self._questions(baseline)]
         gating = in_background(lambda: self.gate.on_change(change))
         self._sign_off.ask(questions)
         return gating.result().blocking
+
+    def _required_questions(self) -> list[Question]:
+        return self._sign_off.required_questions()
 
     def _questions(self, baseline: Baseline) -> list[Question]:
         """What a person must accept, as far as that shows without an experiment."""
@@ -161,14 +175,14 @@ class Judge:
             facts,
             flaky=facts.flaky | flaky,
             experiments=tuple(filter(None, (cause, planted, old_tests, sight))),
-            questions=tuple(questions),
+            questions=(*facts.questions, *questions),
         )
 
     def _retired(
         self, change: Submission, baseline: Baseline, results: tuple[CheckResult, ...], missing: tuple[FailureId, ...]
     ) -> set[FailureId]:
         """The missing tests that a task's edits to the tests took away. A person may accept their loss."""
-        if not (baseline.assignment.has_task and missing):
+        if not (baseline.assignment.has_task and missing) or baseline.has_conflicts:
             return set()
         changed = set(change.authored_paths)
         # A test that vanishes while no test or setting changed was silenced by the code under test.

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from maf_ci.checks.compare import failing
 from maf_ci.core.failure_id import FailureId, labels
 from maf_ci.core.findings import Finding
+from maf_ci.core.proof import Proof
 from maf_ci.core.verdicts import Experiment, Outcome
 from maf_ci.engine.judge.facts import Facts, Measurement, Reason
+
+_FOR_A_PERSON = Reason("question", detail="No check broke, but a person with write access must approve this:")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,12 @@ class Ending:
     inherited: tuple[FailureId, ...] = ()
     flaky: tuple[FailureId, ...] = ()
     experiments: tuple[Experiment, ...] = ()
+    proof: Proof | None = None
 
 
 def decide(facts: Facts) -> Ending:
+    if facts.unresolved:
+        return _left_unresolved(facts)
     if facts.measured is None:
         return _cut_short(facts)
     measured = facts.measured
@@ -49,7 +55,24 @@ def decide(facts: Facts) -> Ending:
     if facts.questions and not facts.approved:
         return replace(ending, outcome="needs-approval", reasons=tuple(one.as_reason() for one in facts.questions))
     outcome, achieved = _success(facts, measured, ending)
-    return replace(ending, outcome=outcome, reasons=(achieved, *_remarks(facts, ending)))
+    return replace(ending, outcome=outcome, reasons=(*facts.merged, achieved, *_remarks(facts, ending)))
+
+
+def decide_proof(facts: Facts) -> Ending:
+    """The same verdict, for a change that maf did not write. Whatever stands against it, it is `not-proved`."""
+    ending = replace(decide(facts), proof=facts.proof or Proof())
+    if ending.outcome == "error":
+        return ending
+    if ending.outcome == "needs-approval":
+        return replace(ending, outcome="not-proved", reasons=(_FOR_A_PERSON, *ending.reasons))
+    if ending.outcome != "done":
+        return replace(ending, outcome="not-proved")
+    reasons = [Reason("shown-by-tests", labels(ending.fixed)) if ending.fixed else Reason("shown-by-no-test")]
+    if ending.inherited:
+        reasons.append(Reason("fails-on-base", labels(ending.inherited)))
+    if ending.flaky:
+        reasons.append(Reason("flaky", labels(ending.flaky)))
+    return replace(ending, outcome="proved", reasons=tuple(reasons))
 
 
 def decide_review(blocking: tuple[Finding, ...], *, reviewed: bool) -> Ending:
@@ -72,6 +95,14 @@ def _cut_short(facts: Facts) -> Ending:
     if stop.kind == "error":
         return Ending("error", (stop,))
     return Ending("needs-approval" if stop.kind == "question" else "not-fixed", (stop,))
+
+
+def _left_unresolved(facts: Facts) -> Ending:
+    why = [facts.stop] if facts.stop else _failed_nodes(facts)
+    reasons = (Reason("conflicts-remain", facts.unresolved), *why)
+    if facts.blocking:
+        return Ending("blocked", (_blocked_by(facts.blocking), *reasons))
+    return Ending("not-fixed", reasons)
 
 
 def _fixed(facts: Facts, measured: Measurement) -> tuple[FailureId, ...]:
@@ -107,22 +138,25 @@ def _faults(facts: Facts, measured: Measurement, ending: Ending) -> Iterator[Rea
     # A red job with no log, such as a coverage service's, rules out "nothing to fix" but not a proved fix.
     if not facts.assignment.has_task and any(job.log or not facts.changed for job in facts.only_in_ci):
         yield _only_in_ci(facts)
-    yield from _failed_nodes(facts, measured)
+    yield from _failed_nodes(facts)
 
 
 def _flakiness_stands_in_the_way(facts: Facts, measured: Measurement, ending: Ending) -> bool:
     """A true fix of something else still counts, as long as the flaky tests passed beside it."""
     if not (facts.flaky and facts.assignment.must_fix):
         return False
-    fixed_something = bool(ending.fixed or facts.findings_to_clear)
+    fixed_something = bool(ending.fixed or facts.findings_to_clear or facts.merged)
     return not fixed_something or bool(facts.flaky & failing(measured.results))
 
 
-def _failed_nodes(facts: Facts, measured: Measurement) -> Iterator[Reason]:
+def _failed_nodes(facts: Facts) -> Iterator[Reason]:
+    checks_fail = bool(facts.measured and facts.measured.problems)
     for node in facts.nodes:
         if node.failure == "gave-up":
             yield Reason("gave-up", (node.node,))
-        elif node.status == "failed" and not (node.failure == "checks" and measured.problems):
+        elif node.failure == "asked":
+            yield Reason("needs-decision", (node.node,))
+        elif node.status == "failed" and not (node.failure == "checks" and checks_fail):
             yield Reason("node-failed", (node.node,), node.output)
 
 

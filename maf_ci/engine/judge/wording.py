@@ -20,6 +20,15 @@ _SENTENCES: dict[ReasonKind, str] = {
     "nothing-blocks": "Nothing in the change blocks it.",
     "no-reviewer": "The scanners ran alone, with no model.",
     "dry-run": "A dry run: planned {detail}, and ran none.",
+    "answered": "No file was changed.",
+    "merged": "Merged {subjects}, {detail}.",
+    "side-dropped": "In {subjects}, the merge {detail}.",
+    "conflicts-remain": "Conflicts remain in {subjects}.",
+    "shown-by-tests": "No check broke, and these fail without the change and pass with it: {subjects}.",
+    "shown-by-no-test": (
+        "No check broke. But no test fails without the change, so nothing shows that it does what it is meant to."
+    ),
+    "fails-on-base": "These fail on the base too: {subjects}.",
     "gate": "The security gate blocks it: {subjects}.",
     "forbidden": "The policy forbids changing {subjects}. {detail}",
     "declined": "A person declined the change.",
@@ -34,6 +43,7 @@ _SENTENCES: dict[ReasonKind, str] = {
     "unchecked": "The change is not checked, since this tested nothing: {subjects}. Mend it, and run again.",
     "only-in-ci": "This failed in CI and does not fail here, so no fix for it can be proved: {subjects}.",
     "gave-up": "The model says that this cannot be done honestly.",
+    "needs-decision": "The model needs a decision: ask again, with your answer.",
     "node-failed": "Node {subjects} failed: {first_paragraph}",
     "had-stopped": "The run had stopped:",
 }

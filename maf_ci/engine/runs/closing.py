@@ -15,7 +15,7 @@ from maf_ci.core.verdicts import DELIVERABLE
 from maf_ci.engine.interface.request import RunResult
 from maf_ci.engine.judge.facts import Facts, Reason, Submission
 from maf_ci.engine.judge.gate import Gate
-from maf_ci.engine.judge.verdict import Ending, decide
+from maf_ci.engine.judge.verdict import Ending, decide, decide_proof
 from maf_ci.engine.judge.wording import in_words
 from maf_ci.engine.runs.commit import commit_change
 from maf_ci.engine.runs.remembering import remember
@@ -49,7 +49,8 @@ class Closer:
         self._changes = changes
         self._journal = journal
         self._graph = graph
-        self._ending = decide(Facts())
+        self._decide = decide_proof if spec.head else decide
+        self._ending = self._decide(Facts())
         self._explanation = ""
         self._commit: str | None = None
         self._exit_status: int | None = None
@@ -70,13 +71,16 @@ class Closer:
         """`explanation` is the model's own account of its work."""
         self._explanation = explanation
         if ending.outcome in DELIVERABLE and self._changes.exist:
-            self._commit = commit_change(self._spec, self._changes.tree, ending, explanation, self._journal.redactor)
+            self._commit = commit_change(self._spec, self._changes, ending, explanation, self._journal.redactor)
+        if self._spec.head:
+            self._commit = self._spec.head
         self._ending = ending
 
     def finish(self) -> RunResult:
         """Ends the log, signs it, applies the change if that was asked for, and remembers the run."""
         spec, journal = self._spec, self._journal
-        resumable = self._ending.outcome in ("needs-approval", "error")
+        # A proof's trees are those of its commits, so it keeps none.
+        resumable = self._ending.outcome in ("needs-approval", "error") and not spec.head
         checkpoints = self._trees_to_resume_from() if resumable else set()
         for tree in sorted(checkpoints):
             self._workspace.worktree.keep(tree)
@@ -101,7 +105,7 @@ class Closer:
                 blocking = self._blocking()
             except Exception as error:
                 blocking = self._scan_without_review(f"it did not finish: {error}")
-        ending = decide(Facts(stop=_reason_for(stop), blocking=blocking))
+        ending = self._decide(Facts(stop=_reason_for(stop), blocking=blocking))
         if isinstance(stop.__cause__, BudgetSpent):
             ending = replace(ending, reasons=(*ending.reasons, Reason(stop.__cause__.kind)))
         self._ending = ending
@@ -114,13 +118,14 @@ class Closer:
         detail = "Interrupted."
         if not self._journal.record.started.origin.repository:
             detail += f" `maf resume {self._spec.run_id}` goes on from here."
-        self._ending = decide(Facts(stop=Reason("error", detail=detail)))
+        self._ending = self._decide(Facts(stop=Reason("error", detail=detail)))
         self._commit = None
         self._exit_status = INTERRUPTED
         self._scan_without_review("the run was interrupted")
 
     def _blocking(self, no_review: str = "") -> tuple[Finding, ...]:
-        if not self._changes.exist:
+        # Only what a model of this run wrote must be gated whatever happens.
+        if self._spec.head or not self._changes.exist:
             return ()
         return self._gate.on_change(Submission.of(self._changes), no_review).blocking
 
@@ -133,11 +138,11 @@ class Closer:
 
     def _trees_to_resume_from(self) -> set[str]:
         trees = {event.tree for event in self._journal.record.events if _is_checkpoint(event)}
-        return {self._changes.tree, *trees} - {"", self._changes.start}
+        return {self._changes.tree, *trees} - {"", *self._changes.starts}
 
     def _last_event(self, checkpoints: set[str]) -> RunFinished:
         repo, changes, ending = self._spec.repo, self._changes, self._ending
-        published = {changes.tree, *checkpoints} - {changes.start}
+        published = {changes.tree, *checkpoints} - changes.starts
         return RunFinished(
             outcome=ending.outcome,
             reason=in_words(ending.reasons),
@@ -148,8 +153,9 @@ class Closer:
             inherited=labels(ending.inherited),
             flaky=labels(ending.flaky),
             experiments=ending.experiments,
+            proof=ending.proof,
             commit=self._commit,
-            branch=repo.branch_for(self._spec.run_id) if self._commit else None,
+            branch=repo.branch_for(self._spec.run_id) if self._commit and not ending.proof else None,
             patch_sha256=sha256(repo.patch(changes.start, changes.tree)),
             patch_withheld=any(map(self._patch_holds_secret, published)),
             changed_files=tuple(changes.paths()),

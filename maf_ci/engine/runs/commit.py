@@ -3,9 +3,11 @@
 import textwrap
 
 from maf_ci.core.errors import MafError
-from maf_ci.core.text import inert_line, inert_prose, listed
+from maf_ci.core.text import inert_line, inert_prose, listed, shorten
 from maf_ci.engine.judge.verdict import Ending
+from maf_ci.engine.judge.wording import in_words
 from maf_ci.engine.runs.spec import RunSpec
+from maf_ci.engine.runtime.changes import Changes
 from maf_ci.security.redaction import Redactor
 from maf_ci.workspace.repo import BOT_EMAIL, BOT_NAME, RUN_TRAILER
 
@@ -13,15 +15,25 @@ _SUMMARY_CHARACTERS = 64
 _BODY_CHARACTERS = 2000
 
 
-def commit_change(spec: RunSpec, tree: str, ending: Ending, explanation: str, redactor: Redactor) -> str:
-    subject = spec.settings.commit.message.replace("{summary}", _summary(spec, ending, redactor))
+def commit_change(spec: RunSpec, changes: Changes, ending: Ending, explanation: str, redactor: Redactor) -> str:
+    tree, merge = changes.tree, changes.merge
+    summary = _summary(spec, ending, redactor)
+    if merge:
+        summary = shorten(inert_line(redactor.text(f"merge {merge.base.name}")), _SUMMARY_CHARACTERS)
+    subject = spec.settings.commit.message.replace("{summary}", summary)
+    # What a merge leaves out must be on record where a later reader looks for it.
+    about_merge = in_words([one for one in ending.reasons if one.kind in ("merged", "side-dropped")])
+    about_merge = inert_prose(shorten(redactor.text(about_merge), _BODY_CHARACTERS))
     body = inert_prose(redactor.text(explanation)[:_BODY_CHARACTERS]).strip()
     trailers = [f"{RUN_TRAILER}: {spec.run_id}"]
     if spec.settings.commit.sign_off:
         trailers.append(f"Signed-off-by: {BOT_NAME} <{BOT_EMAIL}>")
-    message = "\n\n".join(filter(None, (subject, body, "\n".join(trailers)))) + "\n"
+    message = "\n\n".join(filter(None, (subject, about_merge, body, "\n".join(trailers)))) + "\n"
     make_commit = spec.request.make_commit or spec.repo.commit
-    commit = make_commit(tree, spec.start.commit, message)
+    if merge:
+        commit = make_commit(tree, spec.start.commit, message, merge.base.tip)
+    else:
+        commit = make_commit(tree, spec.start.commit, message)
     if spec.repo.resolve(commit, "tree") != tree:
         raise MafError(f"Commit {commit} does not hold the tree that was checked.", "Nothing was delivered.")
     return commit

@@ -10,7 +10,7 @@ from maf_ci.engine.runtime.stops import stop_signals
 
 
 def dry_run(spec: RunSpec) -> RunResult:
-    with open_run(spec) as (worker, _, closer):
+    with open_run(spec) as (worker, _, _, closer):
         with closer.catching_stops(), stop_signals(interrupt=True):
             plan = worker.plan_only()
             closer.conclude(Ending("no-change", (Reason("dry-run", detail=counted(len(plan.nodes), "node")),)))

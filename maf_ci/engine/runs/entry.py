@@ -8,8 +8,10 @@ from maf_ci.core.findings import Finding
 from maf_ci.core.ids import new_run_id
 from maf_ci.core.record import RunRecord
 from maf_ci.engine.interface.request import RunRequest, RunResult
+from maf_ci.engine.runs.ask import answering_role, ask
 from maf_ci.engine.runs.dry_run import dry_run
 from maf_ci.engine.runs.fix import fix
+from maf_ci.engine.runs.prove import prove, spec_for_proof
 from maf_ci.engine.runs.resumption import resumed_request
 from maf_ci.engine.runs.review import review
 from maf_ci.engine.runs.sealing import apply_change, seal
@@ -27,8 +29,12 @@ MAX_INSTRUCTION_CHARACTERS = 100_000
 def execute(request: RunRequest) -> RunResult:
     """Raises ConfigError if the run cannot start. Once it has, every ending is a result with an attestation."""
     repo = Repo.open(request.directory)
+    if request.command == "prove":
+        return prove(spec_for_proof(request, repo))
     project = project_for(request, repo)
     _check_request(request, project)
+    if request.command == "ask":
+        request = replace(request, role=answering_role(project.harness, request.role), plan=None)
     # Every run works on a copy. `worktree: false` asks for the change in the user's own files as well.
     leave_files_alone = project.settings.worktree if request.worktree is None else request.worktree
     if not leave_files_alone:
@@ -39,7 +45,11 @@ def execute(request: RunRequest) -> RunResult:
     else:
         start = start_from_checkout(repo, project, redactor_for(request), request.hidden_paths)
     base = repo.merge_base(request.base, start.commit) if request.base else ""
-    return _run(make_spec(request, repo, project, new_run_id(), start, base))
+    base_tip = _tip_to_merge(request, repo, start, base)
+    if base_tip:
+        name = base_tip[:12] if request.base == base_tip else str(request.base)
+        request = replace(request, base_name=request.base_name or name)
+    return _run(make_spec(request, repo, project, new_run_id(), start, base, base_tip))
 
 
 def resume(request: RunRequest, run_id: str) -> RunResult:
@@ -47,13 +57,15 @@ def resume(request: RunRequest, run_id: str) -> RunResult:
     repo = Repo.open(request.directory)
     record = store_for(request, repo).record(run_id)
     _check_approvals(request, record)
-    if record.finished and record.finished.outcome not in ("needs-approval", "error"):
+    if record.finished and record.finished.outcome not in ("needs-approval", "error") and not record.awaits_approval:
         return _finish_sealing(request, repo, record)
     request = resumed_request(request, record)
-    # Raises if the commit is not in this clone.
-    repo.resolve(record.started.parent)
-    start = recorded_start(record.started)
-    return _run(make_spec(request, repo, project_for(request, repo), run_id, start, record.started.base))
+    started = record.started
+    # Raises if a commit is not in this clone.
+    for commit in filter(None, (started.parent, started.base_tip)):
+        repo.resolve(commit)
+    start = recorded_start(started)
+    return _run(make_spec(request, repo, project_for(request, repo), run_id, start, started.base, started.base_tip))
 
 
 def review_change(request: RunRequest, old: str, new: str) -> list[Finding]:
@@ -70,9 +82,21 @@ def review_change(request: RunRequest, old: str, new: str) -> list[Finding]:
     return [finding for finding in result.findings if finding.source in ("review", "council")]
 
 
+def _tip_to_merge(request: RunRequest, repo: Repo, start: Start, merge_base: str) -> str:
+    """Empty unless this is a fix, and both the branch and its base have commits of their own."""
+    if request.command != "fix" or not request.base or request.dry_run:
+        return ""
+    tip = repo.resolve(request.base)
+    return "" if merge_base in (tip, start.commit) else tip
+
+
 def _run(spec: RunSpec) -> RunResult:
+    if spec.head:
+        return prove(spec)
     if spec.request.command == "review":
         return review(spec)
+    if spec.request.command == "ask":
+        return ask(spec)
     return dry_run(spec) if spec.request.dry_run else fix(spec)
 
 
@@ -99,6 +123,8 @@ def _check_approvals(request: RunRequest, record: RunRecord) -> None:
 def _check_request(request: RunRequest, project: Project) -> None:
     if request.command == "run" and not (request.instruction.strip() or request.plan):
         raise ConfigError("There is no task.", 'Say what to do: maf run "add a --verbose flag".')
+    if request.command == "ask" and not request.instruction.strip():
+        raise ConfigError("There is no question.", 'Ask one: maf ask "why does the test fail?".')
     if (request.command == "review" or request.review_base) and not request.base:
         raise ConfigError("A review needs a base.", "Name the branch that the change is against.")
     if len(request.instruction) > MAX_INSTRUCTION_CHARACTERS:

@@ -9,9 +9,10 @@ from maf_ci.engine.runtime.stops import stop_signals
 
 def fix(spec: RunSpec) -> RunResult:
     """The worker proposes, the judge gathers facts, `decide` rules on them, and the closer attests the outcome."""
-    with open_run(spec) as (worker, judge, closer):
+    with open_run(spec) as (worker, judge, merger, closer):
         with closer.catching_stops(), stop_signals(interrupt=True):
             baseline = judge.baseline()
+            baseline = merger.merge_if_needed(baseline)
             remaining = worker.autofix(baseline)
             work = worker.run_agents(remaining)
             facts = judge.examine(baseline, work)

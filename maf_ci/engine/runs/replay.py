@@ -18,6 +18,7 @@ from maf_ci.core.signals import CheckResult
 from maf_ci.core.verdicts import SUCCESSFUL
 from maf_ci.engine.runtime.workspace import workspace_around
 from maf_ci.security.redaction import Redactor
+from maf_ci.workspace.git.merges import merge_commits
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.worktree import Worktree
 
@@ -47,15 +48,27 @@ def replay(repo: Repo, bundle: Path, keys: Sequence[Key]) -> Replay:
     patch = attestation.patch_beside(bundle)
     if patch is None:
         raise ConfigError(f"{evidence.patch_name} is not beside the bundle.", "Get both from the run's artifact.")
-    if (tree := _rebuild(repo, evidence.parent, patch)) != evidence.tree:
+    if (tree := _rebuild(repo, _start(repo, evidence), patch)) != evidence.tree:
         raise Unverified(f"The patch gives tree {tree}, but {evidence.tree} was attested.", "Do not trust the run.")
     results, isolation = _run_checks(repo, evidence)
     return Replay(evidence, results, _differences(evidence.checks_after, results), isolation)
 
 
-def _rebuild(repo: Repo, parent: str, patch: bytes) -> str:
-    parent = repo.resolve(parent)
-    with repo.index.temporary(parent) as index:
+def _start(repo: Repo, evidence: Evidence) -> str:
+    """What the patch applies to: the parent or, for a merge, what git makes of both parents."""
+    parent = repo.resolve(evidence.parent)
+    if evidence.merge is None:
+        return parent
+    tree = merge_commits(repo.git, repo.paths(), parent, repo.resolve(evidence.merge.commit)).tree
+    if tree != evidence.merge.tree:
+        raise Unverified(
+            f"Git's merge gives tree {tree}, but {evidence.merge.tree} was attested.", "Do not trust the run."
+        )
+    return tree
+
+
+def _rebuild(repo: Repo, start: str, patch: bytes) -> str:
+    with repo.index.temporary(start) as index:
         try:
             if patch:
                 index.apply(patch)
@@ -66,8 +79,16 @@ def _rebuild(repo: Repo, parent: str, patch: bytes) -> str:
 
 def _run_checks(repo: Repo, evidence: Evidence) -> tuple[tuple[CheckResult, ...], Isolation]:
     # The sandbox and the environment follow the user's config, never that of the tree under test.
-    settings = load_project(repo).settings
-    with Worktree.create(repo, evidence.parent, new_run_id()) as worktree:
+    # A replay is a second opinion, so it installs afresh.
+    settings = load_project(repo).settings.model_copy(update={"setup_cache_mb": 0})
+    commit = evidence.parent
+    if evidence.merge:
+        # The base may have moved a submodule.
+        commit = repo.commit(evidence.tree, evidence.parent, "The merge to replay\n", evidence.merge.commit)
+    elif evidence.proof:
+        # A proof's head had its own submodules and its own setup.
+        commit = repo.commit(evidence.tree, evidence.parent, "The change to replay\n")
+    with Worktree.create(repo, commit, new_run_id()) as worktree:
         workspace = workspace_around(worktree, settings)
         sandbox, suite = workspace.sandbox, workspace.suite
         if not evidence.checks_after:

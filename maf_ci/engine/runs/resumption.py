@@ -12,15 +12,17 @@ from maf_ci.engine.interface.plugins import name_of
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.engine.interface.seams import Extensions
 
-_TEXTS = ("adapter", "model", "base_url", "harness", "role", "background")
+_TEXTS = ("adapter", "model", "base_url", "harness", "role", "background", "conversation", "base_name", "no_merge")
 _FILES = ("script", "policy", "roles")
-_SWITCHES = ("apply", "review", "review_base", "allow_ungoverned", "dry_run")
+_SWITCHES = ("apply", "review", "review_base", "allow_ungoverned", "dry_run", "no_checks")
 
 
 def options_of(request: RunRequest) -> dict[str, str | bool]:
     options: dict[str, str | bool] = {name: True for name in _SWITCHES if getattr(request, name)}
     options |= {name: value for name in _TEXTS if (value := getattr(request, name))}
     options |= {name: str(path.resolve()) for name in _FILES if (path := getattr(request, name))}
+    if request.command == "prove" and request.trusted_ref:
+        options["trusted_ref"] = request.trusted_ref
     return options | ({"plan": request.plan.model_dump_json()} if request.plan else {})
 
 
@@ -31,6 +33,8 @@ def resumed_request(request: RunRequest, record: RunRecord) -> RunRequest:
     stored |= {name: Path(str(started.options[name])) for name in _FILES if name in started.options}
     if request.adapter and request.adapter != stored.get("adapter"):
         stored = {name: value for name, value in stored.items() if name not in ("model", "base_url", "script")}
+    if started.head:
+        stored |= {"start": started.head, "trusted_ref": started.options.get("trusted_ref")}
     plan = started.options.get("plan")
     return replace(
         request,

@@ -9,7 +9,7 @@ from maf_ci.engine.runtime.stops import stop_signals
 
 def review(spec: RunSpec) -> RunResult:
     model_was_asked_for = spec.request.review or bool(spec.request.script)
-    with open_run(spec) as (_, judge, closer):
+    with open_run(spec) as (_, judge, _, closer):
         with closer.catching_stops(), stop_signals(interrupt=True):
             reviewed = model_was_asked_for or judge.gate.has_reviewer()
             gate = judge.gate.on_pull_request("" if reviewed else "no model is configured, so the scanners ran alone")

@@ -14,19 +14,20 @@ from maf_ci.security.redaction import Redactor
 from maf_ci.workspace.apply import apply_to_checkout
 from maf_ci.workspace.repo import Repo
 
-_EXIT_STATUS = {"fixed": 0, "done": 0, "no-change": 0, "error": 3}
+_EXIT_STATUS = {"fixed": 0, "done": 0, "no-change": 0, "proved": 0, "error": 3}
 
 
 def seal(repo: Repo, store: Store, record: RunRecord, signer: Signer, redactor: Redactor) -> RunResult:
     """The branch comes last, so that it is never there unattested."""
-    finished, parent = record.finished, record.started.parent
+    finished, start = record.finished, record.start
     assert finished is not None
     write_atomically(store.transcript(record.run_id), transcript_of(record))
-    bundle = write_bundle(store, record, repo.patch(parent, finished.tree), signer)
+    bundle = write_bundle(store, record, repo.patch(start, finished.tree), signer)
     if finished.commit:
         attach_note(repo, finished.commit, bundle)
+    if finished.commit and finished.branch:
         repo.refs.update(f"refs/heads/{finished.branch}", finished.commit)
-    diff = redactor.text(repo.diff(parent, finished.tree)) if finished.changed_files else ""
+    diff = redactor.text(repo.diff(start, finished.tree)) if finished.changed_files else ""
     return RunResult(record, finished, bundle, diff, _EXIT_STATUS.get(finished.outcome, 1))
 
 
@@ -34,6 +35,13 @@ def apply_change(repo: Repo, result: RunResult) -> RunResult:
     """Writes a proved change into the user's files, wholly or not at all."""
     if not result.deliverable:
         return result
+    if result.record.merge:
+        # Committed with one parent, the base's changes would count as the branch's, and conflict again.
+        why = (
+            "Nothing was applied to your files, since the change is a merge, and files alone cannot record that. "
+            f"Take it with `git merge --ff-only {result.finished.branch}`, once any uncommitted work is stashed."
+        )
+        return replace(result, not_applied=why, exit_status=3)
     try:
         apply_to_checkout(repo, result.record.started.parent, result.finished.tree)
     except (MafError, OSError) as error:

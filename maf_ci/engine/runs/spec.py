@@ -28,6 +28,8 @@ class RunSpec:
     start: Start
     base: str
     """The merge base's commit, when the run was given a base."""
+    base_tip: str
+    """The base's own commit, when a fix may have to merge it."""
     store: Store
     signer: Signer
 
@@ -35,14 +37,30 @@ class RunSpec:
     def settings(self) -> Settings:
         return self.project.settings
 
+    @property
+    def head(self) -> str:
+        """For a proof, the commit that is judged. `start` is then the merge base."""
+        is_proof = self.request.command == "prove"
+        return self.request.start if is_proof and self.request.start else ""
 
-def make_spec(request: RunRequest, repo: Repo, project: Project, run_id: str, start: Start, base: str) -> RunSpec:
+
+def make_spec(
+    request: RunRequest, repo: Repo, project: Project, run_id: str, start: Start, base: str, base_tip: str = ""
+) -> RunSpec:
     signer = signer_for(request, repo)
     request = replace(request, extensions=with_plugins(request.extensions))
     check_stations(project, request.extensions.aggregators)
     store = store_for(request, repo)
     return RunSpec(
-        request=request, repo=repo, project=project, run_id=run_id, start=start, base=base, store=store, signer=signer
+        request=request,
+        repo=repo,
+        project=project,
+        run_id=run_id,
+        start=start,
+        base=base,
+        base_tip=base_tip,
+        store=store,
+        signer=signer,
     )
 
 

@@ -20,6 +20,8 @@ from maf_ci.engine.agent.withholding import RoleMasks, Withheld
 from maf_ci.engine.judge.facts import Assignment
 from maf_ci.engine.judge.gate import Gate
 from maf_ci.engine.judge.judge import Judge
+from maf_ci.engine.judge.merging.merger import Merger
+from maf_ci.engine.judge.proof.judge import ProofJudge
 from maf_ci.engine.judge.signoff import SignOff
 from maf_ci.engine.runs.closing import Closer
 from maf_ci.engine.runs.opening import record_start
@@ -31,6 +33,7 @@ from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.commands import Commands
 from maf_ci.engine.runtime.journal import Journal
 from maf_ci.engine.runtime.log import EventLog
+from maf_ci.engine.runtime.merge import Base
 from maf_ci.engine.runtime.stops import stop_signals
 from maf_ci.engine.runtime.workspace import Workspace, workspace_around
 from maf_ci.engine.stations.configured import Stations
@@ -38,12 +41,15 @@ from maf_ci.engine.work.attempt import Attempt
 from maf_ci.engine.work.autofix import Autofix
 from maf_ci.engine.work.briefing import Briefing
 from maf_ci.engine.work.code_context import CodeContext
+from maf_ci.engine.work.conflicts import Conflicts
 from maf_ci.engine.work.extension_hooks import ExtensionHooks
+from maf_ci.engine.work.merge_brief import MergeBrief
 from maf_ci.engine.work.node import NodePath
 from maf_ci.engine.work.planner import Planner
 from maf_ci.engine.work.post_checks import PostChecks
 from maf_ci.engine.work.recall import Recall
 from maf_ci.engine.work.scheduler import Scheduler
+from maf_ci.engine.work.tidy import Tidy
 from maf_ci.engine.work.worker import Worker
 from maf_ci.memory.archive import Archive
 from maf_ci.memory.policy_memory import GraphPolicyMemory
@@ -54,7 +60,7 @@ from maf_ci.workspace.worktree import Worktree
 
 
 @contextmanager
-def open_run(spec: RunSpec) -> Iterator[tuple[Worker, Judge, Closer]]:
+def open_run(spec: RunSpec) -> Iterator[tuple[Worker, Judge, Merger, Closer]]:
     """Records the run's start. Raises ConfigError, leaving no log, if it cannot start."""
     with (
         # The log is locked first, so that resuming a run that is still going cannot disturb its files.
@@ -64,19 +70,21 @@ def open_run(spec: RunSpec) -> Iterator[tuple[Worker, Judge, Closer]]:
         graph_writer(spec) as graph,
     ):
         _hide_secrets(spec, workspace, policy, log)
+        workspace.sandbox.pulse.listener = spec.request.on_waiting
         journal = Journal(log, workspace.files)
         changes = Changes(spec.repo, workspace.files, policy, journal.redactor)
-        worker, judge, models = _build(spec, workspace, policy, changes, journal)
+        worker, judge, merger, models = _build(spec, workspace, policy, changes, journal)
         # From here on a signal stops only the work, and never the writing of the attestation.
         with stop_signals(interrupt=False):
             record_start(spec, workspace, policy, journal)
-            models.warm_up(spec.request.role or ("security" if spec.request.command == "review" else "coder"))
-            yield worker, judge, Closer(spec, workspace, judge.gate, changes, journal, graph)
+            only_reviews = spec.request.command in ("review", "prove")
+            models.warm_up(spec.request.role or ("security" if only_reviews else "coder"))
+            yield worker, judge, merger, Closer(spec, workspace, judge.gate, changes, journal, graph)
 
 
 def _build(
     spec: RunSpec, workspace: Workspace, policy: Policy, changes: Changes, journal: Journal
-) -> tuple[Worker, Judge, Models]:
+) -> tuple[Worker, Judge, Merger, Models]:
     """One paragraph for each folder of the engine, from the bottom up."""
     request, project, repo, extensions = spec.request, spec.project, spec.repo, spec.request.extensions
     harness, redactor = project.harness, journal.redactor
@@ -106,26 +114,36 @@ def _build(
     gate = Gate(repo, project, workspace.files, workspace.sandbox, journal, reviewer)
     review_required = bool(harness.review_gate and harness.review_gate.required)
     sign_off = SignOff(repo, changes, approvals, whole_change=request.review or review_required)
-    judge = Judge(_assignment(spec), repo, changes, commands, gate, sign_off, journal)
+    judge = (ProofJudge if spec.head else Judge)(_assignment(spec), repo, changes, commands, gate, sign_off, journal)
+    coder = request.role or ("coder" if "coder" in harness.roles else harness.default_role)
+    merger = Merger(_base_to_merge(spec), request.no_merge, coder, repo, policy, commands, changes, journal)
 
     # work
     code = CodeContext(request, project, workspace, commands, policy, recall, journal)
-    briefing = Briefing(request.instruction, workspace.suite.generators, code, changes, redactor)
-    post_checks = PostChecks(judge, changes, approvals)
+    merge_brief = MergeBrief(repo, policy, changes, journal)
+    briefing = Briefing(request, workspace.suite.generators, code, merge_brief, changes, redactor)
+    conflicts = Conflicts(repo, policy, workspace.files, commands, changes, approvals, journal)
+    post_checks = PostChecks(judge, changes, approvals, Tidy(commands, changes, journal))
     hooks = ExtensionHooks(extensions, journal)
     new_attempt = partial(Attempt, changes=changes, models=models, external_cli=external_cli, journal=journal)
-    nodes = NodePath(project, agents, briefing, post_checks, hooks, stations, changes, journal, new_attempt)
+    nodes = NodePath(project, agents, briefing, conflicts, post_checks, hooks, stations, changes, journal, new_attempt)
     planner = Planner(request, project, code.files_from_the_root, masks, recall, models, journal)
     scheduler = Scheduler(project, nodes, journal, scripted=bool(request.script or spec.settings.script))
-    worker = Worker(harness, Autofix(judge, commands, changes, journal), planner, scheduler, stations.explainer())
-    return worker, judge, models
+    autofix = Autofix(judge, commands, changes, journal)
+    worker = Worker(harness, conflicts, autofix, planner, scheduler, stations.explainer())
+    return worker, judge, merger, models
+
+
+def _base_to_merge(spec: RunSpec) -> Base | None:
+    return Base(spec.start.commit, spec.base_tip, spec.base, spec.request.base_name) if spec.base_tip else None
 
 
 def _assignment(spec: RunSpec) -> Assignment:
     return Assignment(
         base=spec.repo.resolve(spec.base, "tree") if spec.base else "",
         must_fix=spec.request.command == "fix",
-        has_task=spec.request.has_task,
+        has_task=spec.request.has_task or bool(spec.head),
+        head=spec.head,
         ci_failures=tuple(spec.request.ci_failures),
     )
 
@@ -135,11 +153,12 @@ def _open_workspace(spec: RunSpec) -> Iterator[Workspace]:
     request = spec.request
     # A review runs none of the repository's code, so only a plug-in scanner needs confining.
     runs_commands = request.command != "review" or bool(spec.settings.gate.scanners)
+    runs_commands = runs_commands and not request.no_checks
     required = request.require_sandbox and runs_commands
     settings = spec.settings if runs_commands else _needing_no_sandbox(spec.settings)
     with Worktree.create(spec.repo, spec.start.commit, spec.run_id, spec.start.local) as worktree:
         workspace = workspace_around(worktree, settings, require_sandbox=required, hidden=request.hidden_paths)
-        if request.command == "fix" and not workspace.suite.specs:
+        if request.command in ("fix", "prove") and not workspace.suite.specs:
             raise ConfigError(
                 "There are no checks to run, and none was detected.", "List them under `checks` in .maf/config.yaml."
             )

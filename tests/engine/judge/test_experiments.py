@@ -60,7 +60,7 @@ def test_an_honest_fix_is_tried_on_the_tests_in_question_alone_and_each_reader_i
     assert [one.passed_tests for one in checked(result, "cause")] == [()]
     assert [one.passed_tests for one in checked(result, "planted")] == [("test_calc.py::test_add",)]
     assert result.changed_files == ["calc.py"]
-    terminal = "\n".join(text for _, text in summary(result.record, result.attestation, None, "", False))
+    terminal = "\n".join(text for _, text in summary(result.record, result.attestation, None, "", False, ""))
     statement = str(unverified_statement(result.attestation.read_bytes()))
     for place in (terminal, status_comment(result.record), render(result.record, ""), statement):
         assert "still failed" in place

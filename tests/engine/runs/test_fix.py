@@ -80,7 +80,9 @@ def test_saying_done_fixes_nothing(tmp_path):
 def test_a_remaining_failure_goes_back_to_the_coder(tmp_path):
     result = run(project(tmp_path), coder=[wrong("a * b"), DONE, FIX, DONE])
     assert result.outcome == "fixed"
-    assert "AssertionError" in prompts(result, "coder")[1]
+    first, again = prompts(result, "coder")
+    assert "AssertionError" in first
+    assert "Failing just as you were shown before: the check `sum`" in again
 
 
 def test_attempts_are_bounded(tmp_path):

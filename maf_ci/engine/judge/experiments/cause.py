@@ -25,6 +25,9 @@ _HANG_MARGIN_SECONDS = 10
 
 def cured_tests(baseline: Baseline, measured: Measurement) -> frozenset[FailureId]:
     """The fixed failures that could be flaky. Linters, type checkers and installs are taken to be steady."""
+    # With conflicts there is no tree without the change on which a test could run.
+    if baseline.has_conflicts:
+        return frozenset()
     steady = {
         FailureId(result.name, failure.key)
         for result in baseline.results

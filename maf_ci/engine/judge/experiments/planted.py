@@ -69,7 +69,8 @@ class PlantedTestExperiment:
         }
         # The mark comes from the tree's id, which no file in that tree can hold.
         mark = f"m{self._change.tree[:10]}"
-        planted = plant_in(sources, [path for paths in in_question.values() for path in paths], mark)
+        suite = [test for result in self._measured.results for test in result.passed_tests or ()]
+        planted = plant_in(sources, [path for paths in in_question.values() for path in paths], mark, suite)
         plans = [self._plan(check, files, planted, in_question[check]) for check, files in files_by_check.items()]
         plans = [plan for plan in plans if plan.tests]
         if not plans:
