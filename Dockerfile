@@ -38,6 +38,8 @@ COPY pyproject.toml README.md LICENSE /opt/source/
 COPY maf_ci/ /opt/source/maf_ci/
 COPY pytest_maf/ /opt/source/pytest_maf/
 RUN /opt/maf/bin/pip install --no-cache-dir --no-index --no-build-isolation /opt/source \
+ && printf '#!/opt/maf/bin/python -I\nfrom maf_ci.github.after import main\nmain()\n' >/opt/maf/bin/maf-after \
+ && chmod 755 /opt/maf/bin/maf-after \
  && find /tmp -mindepth 1 -delete
 
 # maf keeps its own files out of /tmp, which it can then leave to the repository's tests.

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: auto (from the event), fix, run, review, verify, doctor, goldens or evolve.
+    description: auto (from the event), fix, run, ask, review, prove, verify, doctor, goldens or evolve.
     default: auto
   github-token:
     description: The only token that maf uses. An App's token lets maf's pushes start workflows.
@@ -34,7 +34,7 @@ inputs:
   delivery:
     description: push, suggest or pr. Beats `github.delivery` in .maf/config.yaml.
   corpus:
-    description: For goldens and evolve. A corpus's folder on the default branch, or `starter`.
+    description: For goldens and evolve. A corpus's folder or golden tests on the default branch, or `starter`.
   attempts:
     description: For goldens and evolve. The k of pass@k; 2 by default.
   max-cost:
@@ -46,7 +46,7 @@ inputs:
 
 outputs:
   outcome:
-    description: fixed, done, no-change, not-fixed, blocked, needs-approval, error, skipped, passed or failed.
+    description: fixed, done, no-change, not-fixed, blocked, needs-approval, proved, not-proved, error, skipped, passed or failed.
   commit:
     description: The commit that maf pushed. Empty when it pushed none.
   delivery:
@@ -56,7 +56,7 @@ outputs:
   run-id:
     description: The run's id.
   approval-id:
-    description: The id for `/maf approve`, when the outcome is needs-approval.
+    description: The id for `/maf approve`, when a run or a proof waits for one.
   attestation:
     description: The path of the signed bundle.
   patch:
@@ -73,3 +73,4 @@ outputs:
 runs:
   using: docker
   image: Dockerfile
+  post-entrypoint: /opt/maf/bin/maf-after

@@ -3,7 +3,7 @@ description: maf-ci without its container, so that checks use the toolchains tha
 
 inputs:
   command:
-    description: auto (from the event), fix, run, review, verify, doctor, goldens or evolve.
+    description: auto (from the event), fix, run, ask, review, prove, verify, doctor, goldens or evolve.
     default: auto
   github-token:
     description: The only token that maf uses. An App's token lets maf's pushes start workflows.
@@ -31,7 +31,7 @@ inputs:
   delivery:
     description: push, suggest or pr. Beats `github.delivery` in .maf/config.yaml.
   corpus:
-    description: For goldens and evolve. A corpus's folder on the default branch, or `starter`.
+    description: For goldens and evolve. A corpus's folder or golden tests on the default branch, or `starter`.
   attempts:
     description: For goldens and evolve. The k of pass@k; 2 by default.
   max-cost:
@@ -43,7 +43,7 @@ inputs:
 
 outputs:
   outcome:
-    description: fixed, done, no-change, not-fixed, blocked, needs-approval, error, skipped, passed or failed.
+    description: fixed, done, no-change, not-fixed, blocked, needs-approval, proved, not-proved, error, skipped, passed or failed.
     value: ${{ steps.maf.outputs.outcome }}
   commit:
     description: The commit that maf pushed. Empty when it pushed none.
@@ -58,7 +58,7 @@ outputs:
     description: The run's id.
     value: ${{ steps.maf.outputs.run-id }}
   approval-id:
-    description: The id for `/maf approve`, when the outcome is needs-approval.
+    description: The id for `/maf approve`, when a run or a proof waits for one.
     value: ${{ steps.maf.outputs.approval-id }}
   attestation:
     description: The path of the signed bundle.
@@ -110,6 +110,14 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_ROUNDS: ${{ inputs.rounds }}
       run: exec "$MAF_PROGRAM" action
+    - name: Settle a status that a killed run left pending
+      if: always() && steps.maf.outputs.pending != ''
+      shell: bash
+      env:
+        MAF_PROGRAM: ${{ steps.install.outputs.program }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        STATE_pending: ${{ steps.maf.outputs.pending }}
+      run: exec "${MAF_PROGRAM%/*}/python" -I -m maf_ci.github.after
     # The runner gives its artifact token to no `run` step, so here maf cannot upload the record itself.
     - name: Upload the run's record
       if: always() && steps.maf.outputs.artifact-path != ''

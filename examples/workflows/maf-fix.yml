@@ -1,4 +1,4 @@
-# Answers /maf fix, run, review, approve and help from people with write access.
+# Answers /maf commands and questions from people with write access.
 name: maf fix
 
 # maf asks the API for the commenter's permission, refuses code pushed after the comment, takes its
@@ -17,20 +17,28 @@ jobs:
     if: contains(github.event.comment.body, '/maf') && !startsWith(github.event.comment.body, '<!-- maf:')
     runs-on: ubuntu-latest
     timeout-minutes: 75
-    concurrency: maf-fix-${{ github.event.issue.number || github.event.pull_request.number }}
+    # One person's commands that change something take turns. A question waits for nothing.
+    # GitHub keeps only the newest waiting job of a group, so a stranger's comment must not join yours.
+    concurrency: >-
+      maf-fix-${{ github.event.comment.user.login }}-${{
+      (contains(github.event.comment.body, '/maf fix') || contains(github.event.comment.body, '/maf run')
+      || contains(github.event.comment.body, '/maf approve') || contains(github.event.comment.body, '/maf dismiss'))
+      && (github.event.issue.number || github.event.pull_request.number) || format('comment-{0}', github.event.comment.id) }}
     permissions:
       actions: read # failed jobs' logs, and the run that /maf approve resumes
       checks: read # which checks are red
       contents: write # push the fix
       issues: write # answer on an issue
       pull-requests: write # comment and review
-      statuses: write # mark the new commit
+      statuses: write # mark the commits
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
       - uses: YOUR_ACCOUNT/maf-ci@REF # zizmor: ignore[unpinned-uses] pin this to a commit
         id: maf
+        # A review thread's job shows among the commit's checks, where maf's failure would blame the author.
+        continue-on-error: ${{ github.event_name == 'pull_request_review_comment' }}
         with:
           api-key: ${{ secrets.MAF_API_KEY }}
           signing-key: ${{ secrets.MAF_SIGNING_KEY }}

@@ -24,6 +24,8 @@ jobs:
           persist-credentials: false
       - uses: YOUR_ACCOUNT/maf-ci@REF # zizmor: ignore[unpinned-uses] pin this to a commit
         id: maf
+        # The status maf/review is the verdict, and a dismissal can change it. A fork's job cannot set one.
+        continue-on-error: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
         with:
           command: review
           # Forks and Dependabot get no secrets: there the scanners run without a model.

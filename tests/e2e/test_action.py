@@ -179,7 +179,8 @@ def test_a_review_anchors_its_finding_and_blocks(project, runner):
     unsafe = "import subprocess\n\n\ndef show(name):\n    subprocess.run(f'cat {name}', shell=True)\n"
     number = hub.open_pull({"show.py": unsafe})
     head = hub.tip("feature")
-    assert not runner.start(hub, "review", hub.pull_event(number)).passed
+    # The status blocks, and the job does not: a dismissal can change only the status.
+    assert runner.start(hub, "review", hub.pull_event(number)).passed
     assert [(comment["path"], comment["line"]) for comment in hub.review_comments] == [("show.py", 5)]
     assert hub.status(head, "maf/review")["state"] == "failure"
     assert hub.tip("feature") == head

@@ -60,7 +60,8 @@ def test_a_release_pins_the_image_and_its_maf_names_that_release(tmp_path):
     assert pin_release(source, image).returncode == 0
 
     released = yaml.safe_load(git(source, "show", "v9.9.9:action.yml"))
-    assert released == {**yaml.safe_load(manifest), "runs": {"using": "docker", "image": f"docker://{image}"}}
+    original = yaml.safe_load(manifest)
+    assert released == {**original, "runs": {**original["runs"], "image": f"docker://{image}"}}
     assert git(source, "rev-parse", "v9.9.9^") == git(source, "rev-parse", "main")
     project = make_repo(tmp_path / "project", {})
     assert run_maf("init", "--dir", project, cwd=source).returncode == 0

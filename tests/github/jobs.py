@@ -13,6 +13,8 @@ from unittest import mock
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from maf_ci.attest.keys import PublicKey
+from maf_ci.attest.verify import verify_bundle
 from maf_ci.core.store import Store
 from maf_ci.github.action import run_action
 from maf_ci.github.client.api import connect
@@ -21,8 +23,10 @@ from maf_ci.github.client.runner import Runner
 from maf_ci.github.commands.table import COMMANDS
 from maf_ci.github.event.access import CodeGuard
 from maf_ci.github.event.ci import failures_of
+from maf_ci.github.event.discussion import read_discussion
 from maf_ci.github.event.pulls import fetch_pull, read_pull
 from maf_ci.github.event.request import read_request
+from maf_ci.github.event.task import task_of
 from maf_ci.github.event.trusted import load_trusted
 from tests.support import CLEAN_REVIEW, call, write_script
 
@@ -120,6 +124,14 @@ class Parts:
     def check_code_may_run(self):
         CodeGuard(self.runner, self.api, self.origin).check(self.asked, self.pull, self.trusted.settings)
 
+    @cached_property
+    def discussion(self):
+        return read_discussion(self.runner, self.api, self.asked)
+
+    @cached_property
+    def task(self):
+        return task_of(self.asked, self.runner, self.api, self.discussion)
+
     def ci_failures(self):
         ignored = self.trusted.settings.github.ignore_checks
         return failures_of(self.runner, self.api, self.origin.repo, self.pull.head, self.checkout.base, ignored)
@@ -142,3 +154,15 @@ def review_finding(*places, severity="high", rationale="This is unsafe."):
 
 def events_in(files):
     return [json.loads(line) for line in files["events.jsonl"].splitlines()]
+
+
+def first_prompt(hub, role):
+    """What the role was first told, in the last run."""
+    prompts = (event for event in events_in(hub.artifact_files()) if event["type"] == "prompted")
+    return next(event["message"]["text"] for event in prompts if event["role"] == role)
+
+
+def evidence_in(hub):
+    """What the last run attested."""
+    [bundle] = [data for name, data in hub.artifact_files().items() if name.endswith(".bundle.json")]
+    return verify_bundle(bundle, [PublicKey.parse(PUBLIC_KEY, "key")]).evidence

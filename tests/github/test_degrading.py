@@ -40,7 +40,7 @@ def test_a_fix_needs_only_the_permission_the_pull_request_and_git(hub, answering
     ran = finish({**env, "RUNNER_TEMP": ""})
 
     assert ran.ending == (0, "done") and hub.read("feature", "answer.txt") == FIXED.strip()
-    for missed in ("the CI jobs", "the check runs", "the commit's statuses", "the rest of the review thread"):
+    for missed in ("the CI jobs", "the check runs", "the commit's statuses", "the conversation"):
         assert f"::warning::maf could not read {missed}" in ran.log
     assert ran.outputs["artifact-path"] and not waits
 

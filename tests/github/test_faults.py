@@ -28,16 +28,18 @@ def test_a_run_under_faults(github, seed):
     assert len(hub.artifacts) == 1 and f"{ran.outputs['run-id']}.bundle.json" in hub.artifact_files()
     assert sum("kind-2" in each["body"] for each in (*hub.reviews, *hub.review_comments)) == 1
     assert len(hub.pulls) == 1 + (delivery == "pr") and len(hub.reviews) == 1 + (delivery == "suggest")
+    assert hub.states(head, "maf/run") == ["pending", "success"]
     if delivery == "suggest":
-        assert (hub.tip("feature"), hub.statuses, len(hub.review_comments)) == (head, [], 1)
+        assert (hub.tip("feature"), len(hub.statuses), len(hub.review_comments)) == (head, 2, 1)
         return
     commit = hub.pull(len(hub.pulls))["head"]["sha"]
     assert commit == ran.outputs["commit"] and git(hub.bare, "rev-parse", f"{commit}^") == head
     assert hub.read(commit, "answer.txt") == FIXED.strip()
     assert git(hub.bare, "notes", "--ref=maf", "list").split()[1:] == [commit]
-    assert [(each["context"], each["state"]) for each in hub.statuses] == [
+    assert [(each["context"], each["state"]) for each in hub.statuses if each["sha"] != head] == [
         ("maf/fix", "success"),
         ("maf/verify", "success"),
+        ("maf/review", "success"),
     ]
 
 
@@ -49,3 +51,10 @@ def test_the_fake_holds_requests_to_the_description(hub):
     api.get("/pulls/1", colour="blue")
     found, hub.violations = "\n".join(hub.violations), []
     assert all(problem in found for problem in ("'SHOUT' is not one of", "unknown key lines", "parameter colour"))
+
+
+def test_the_fake_holds_queries_to_the_schema(hub):
+    with pytest.raises(ApiError):
+        Api(hub.api_url, hub.name, hub.token).query("query Viewer { viewer { colour } }")
+    [found], hub.violations = hub.violations, []
+    assert "Cannot query field 'colour'" in found

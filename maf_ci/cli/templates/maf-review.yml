@@ -21,6 +21,8 @@ jobs:
     steps:
       <checkout>
       <maf>
+        # The status maf/review is the verdict, and a dismissal can change it. A fork's job cannot set one.
+        continue-on-error: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
         with:
           command: review
           # Forks and Dependabot get no secrets: there the scanners run without a model.

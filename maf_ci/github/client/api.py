@@ -1,6 +1,7 @@
-"""GitHub's REST API, for one repository."""
+"""GitHub's API, for one repository."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import urljoin
@@ -14,6 +15,9 @@ from maf_ci.github.client.transport import AlreadyDone, new_session, send
 from maf_ci.version import __version__
 
 Json = dict[str, Any]
+
+JOB_ACCOUNT = "github-actions[bot]"
+"""The account behind every job's own token."""
 
 _PERMISSIONS = {
     "/actions/": "actions",
@@ -89,12 +93,26 @@ class Api:
         """For a write that is harmless to repeat."""
         return _json(self._send(method, self._base + path, json=body, **options))
 
+    def delete(self, path: str) -> None:
+        self._send("DELETE", self._base + path)
+
     def create(self, path: str, body: Mapping[str, object], find: Callable[[], Json | None]) -> Any:
         """Posts once: `find` says whether an attempt that seemed to fail did not."""
         try:
             return self.write("POST", path, body, find=find)
         except AlreadyDone as done:
             return done.made
+
+    def query(self, query: str, **variables: object) -> Json:
+        """Asks the GraphQL API, which reports most faults with status 200."""
+        # GitHub Enterprise Server has it beside /api/v3.
+        url = f"{self._root.removesuffix('/v3')}/graphql"
+        reply = _json(self._send("POST", url, json={"query": query, "variables": variables}))
+        if reply.get("errors") or not reply.get("data"):
+            said = "; ".join(error.get("message", "") for error in reply.get("errors", ())) or "it gave no data"
+            raise ApiError(200, f"GitHub refused a GraphQL query: {shorten(said, 300).rstrip('.')}.")
+        data: Json = reply["data"]
+        return data
 
     def download(self, path: str) -> Iterator[bytes]:
         """Follows a redirect to a file store without the token."""
@@ -111,17 +129,29 @@ class Api:
                     raise MafError(f"The download of {path} broke off.", "Try again.") from error
 
     def is_own(self, item: Json) -> bool:
-        """Whether this token's account could have written a comment. Anyone can type maf's markers."""
+        """Whether maf's account wrote a comment. Anyone can type maf's markers, and another bot may echo them.
+
+        That is this token's account or a job's, since one workflow may have an App's token and another not.
+        """
         author = item.get("user") or {}
-        return is_bot(author) or (bool(author) and author.get("login") == self._login)
+        if not author.get("login"):
+            return False
+        if author["login"] == JOB_ACCOUNT:
+            return True
+        # If GitHub does not say whose the token is, it is some bot's.
+        return author["login"] == self._login if self._login else is_bot(author)
 
     @cached_property
     def _login(self) -> str:
-        """The token's account. It is empty for a job's or an App's token."""
-        try:
+        """The token's account. The REST API names only a person."""
+        with suppress(ApiError):
             return str(_json(self._send("GET", f"{self._root}/user")).get("login", ""))
-        except ApiError:
-            return ""
+        try:
+            login = self.query("query Viewer { viewer { login } }")["viewer"]["login"]
+        except ApiError as error:
+            # A server that has GraphQL, and will not say just now, is no reason to trust every bot.
+            return JOB_ACCOUNT if error.status == 200 else ""
+        return f"{login.removesuffix('[bot]')}[bot]"
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
         response = send(self._session, method, url, **options)

@@ -1,8 +1,10 @@
 """The checkout's `origin`."""
 
 import re
-from collections.abc import Callable, Mapping
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import combinations
 from typing import TypeVar
 
 from maf_ci.attest.notes import NOTES_REF
@@ -87,6 +89,14 @@ class Remote:
                 return
             self._retrying(partial(self._connection.deepen, [base, head], more))
 
+    def fetch_for_merge(self, one: str, other: str) -> None:
+        """Enough history for git to merge the two as it would in a whole clone."""
+        self.fetch_between(one, other)
+        if self.repo.history.shallow_boundary():
+            # Git first merges their merge bases, if there are several. Missing history can also make one seem several.
+            for pair in combinations(self.repo.history.merge_bases(one, other), 2):
+                self.fetch_for_merge(*pair)
+
     def fetch_notes(self) -> str:
         """Makes the local notes origin's, exactly. Returns their commit, or "" if there are none."""
         if not self.tips(NOTES_REF):
@@ -98,6 +108,21 @@ class Remote:
     def push(self, updates: Mapping[str, str], expected: Mapping[str, str]) -> None:
         """All refs move or none does, and only from the `expected` values, where "" is a ref that does not exist."""
         self._retrying(partial(self._connection.push, updates, expected), level="write")
+
+    def claim(self, refs: Sequence[str], parent: str, message: str) -> str:
+        """Makes all of these refs, or none if one exists: of two jobs, one wins. Returns their commit, or ""."""
+        mark = self.repo.commit(
+            self.repo.resolve(parent, "tree"), parent, f"{message}\n\nUse: {secrets.token_hex(8)}\n"
+        )
+        try:
+            self.push(dict.fromkeys(refs, mark), dict.fromkeys(refs, ""))
+        except GitError:
+            # A push can succeed though its reply is lost.
+            holders = set(self.tips(*refs).values())
+            if not holders:
+                raise
+            return mark if holders == {mark} else ""
+        return mark
 
     def holds(self, tip: str, commit: str) -> bool:
         """Whether `commit` is `tip` or one of its ancestors."""

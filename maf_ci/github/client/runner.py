@@ -40,6 +40,8 @@ class Runner:
         self._inputs = {name: core.get_input(name) or core.get_input(name.replace("-", "_")) for name in INPUTS}
         self.secrets: list[str] = []
         self.warnings: list[str] = []
+        self._pending: list[str] = []
+        self._keeps_outputs = False
         tokens = (self.env.get(name, "") for name in ("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
         self.keep_secret(*map(self.input, _SECRET_INPUTS), *tokens)
 
@@ -146,9 +148,25 @@ class Runner:
         sys.stdout.flush()
 
     def output(self, name: str, value: object) -> None:
-        if self.env.get("GITHUB_OUTPUT"):
+        if self.env.get("GITHUB_OUTPUT") and not self._keeps_outputs:
             Path(self.env["GITHUB_OUTPUT"]).touch()
             core.set_output(name, str(value))
+
+    @contextmanager
+    def keeping_outputs(self) -> Iterator[None]:
+        """For a second run in one job. The outputs go on describing the first."""
+        self._keeps_outputs = True
+        try:
+            yield
+        finally:
+            self._keeps_outputs = False
+
+    def note_pending(self, commit: str, context: str) -> None:
+        """Tells `after.py` of a status. The container's last step gets it as state, and the host's as an output."""
+        self._pending.append(f"{commit}:{context}")
+        for path in filter(None, map(self.env.get, ("GITHUB_STATE", "GITHUB_OUTPUT"))):
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(f"pending<<end\n{' '.join(self._pending)}\nend\n")
 
     def summarise(self, markdown: str) -> None:
         path = self.env.get("GITHUB_STEP_SUMMARY")

@@ -1,6 +1,8 @@
 """`/maf approve`: resumes a run that stopped for an approval, and delivers what it proved."""
 
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -13,17 +15,20 @@ from maf_ci.github.client.runner import Runner
 from maf_ci.github.commands.steps import approval
 from maf_ci.github.commands.steps.agent_clis import install_agent_clis
 from maf_ci.github.commands.steps.progress import run_with_progress
+from maf_ci.github.commands.steps.reviewing import OwnCommitReviewer
 from maf_ci.github.commands.steps.run_request import job_signer, run_request
 from maf_ci.github.event.access import CodeGuard, Refusal
 from maf_ci.github.event.pulls import fetch_pull, read_pull
 from maf_ci.github.event.request import ActionRequest
 from maf_ci.github.event.trusted import load_trusted
-from maf_ci.github.publish.conclusion import publish_change, report_ending
+from maf_ci.github.publish.conclusion import conclude
 from maf_ci.github.publish.delivery import delivery_asked, destination_of
 from maf_ci.github.publish.memory import SharedMemory
+from maf_ci.github.publish.proofs import PROOF_COMMENT, ProofPublisher
 from maf_ci.github.publish.records import RecordKeeper
 from maf_ci.github.publish.signed_commit import commit_maker
 from maf_ci.github.publish.status_comment import StatusComment
+from maf_ci.github.publish.statuses import RUN_STATUS, pending
 
 
 def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment, store: Store) -> int:
@@ -43,6 +48,8 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
     stopped = approval.restore_log(signed, store)
     approval.check_place(stopped.started, wanted, runner.repository, asked.number)
     approval.check_still_open(origin, signed, wanted, pull)
+    if stopped.started.base_tip:
+        origin.fetch_for_merge(stopped.started.base_tip, stopped.started.parent)
     approval.restore_checkpoints(origin, signed, store)
 
     request = replace(
@@ -53,23 +60,44 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
     )
     memory = SharedMemory(runner, origin, trusted, signer, store)
     records = RecordKeeper(runner, origin.repo, store, signer)
+    go_on = partial(resume, run_id=stopped.run_id)
+    is_proof = bool(stopped.started.head)
+    if is_proof and checkout:
+        if asked.by_bot:
+            # An agent is listed in `allowedBots` to have its CI fixed, and must not vouch for its own change.
+            raise Refusal("Only a person can approve what a proof asks about.", "Ask a maintainer.")
+        if origin.repo.merge_base(checkout.base, checkout.pull.head) != stopped.started.parent:
+            raise Refusal(f"Approval {wanted} is for the change against another base.", "Comment `/maf prove`.")
+        publisher = ProofPublisher(runner, api, origin, checkout.pull, trusted.branch)
+        with pending(runner, api, checkout.pull.head, publisher.context):
+            with _refused_unless_begun(status), approval.using_up(origin, wanted, asked.actor, stopped.started.parent):
+                status.take_over(PROOF_COMMENT)
+                result = run_with_progress(go_on, request, runner, status, records, earlier=stopped.events)
+            return publisher.conclude(status, result, checkout.base, signer)
+
+    with ExitStack() as afterwards:
+        with pending(runner, api, pull.head if pull else None, RUN_STATUS):
+            with _refused_unless_begun(status), approval.using_up(origin, wanted, asked.actor, stopped.started.parent):
+                status.take_over()
+                install_agent_clis(request, trusted.project, store)
+                memory.recall(request.command)
+                result = run_with_progress(go_on, request, runner, status, records, earlier=stopped.events)
+            afterwards.callback(memory.share, result.run_id)
+            concluded = conclude(asked, runner, api, status, origin, result, destination, trusted.branch)
+        if concluded.commit:
+            status.leave_alone()
+            OwnCommitReviewer(runner, api, origin.repo, trusted, records).review(asked, pull, request, result)
+    return concluded.exit_status
+
+
+@contextmanager
+def _refused_unless_begun(status: StatusComment) -> Iterator[None]:
     try:
-        with approval.using_up(origin, wanted, asked.actor, stopped.started.parent):
-            status.take_over()
-            install_agent_clis(request, trusted.project, store)
-            memory.recall(request.command)
-            go_on = partial(resume, run_id=stopped.run_id)
-            result = run_with_progress(go_on, request, runner, status, records, earlier=stopped.events)
+        yield
     except ConfigError as error:
         # The run did not start. The status comment still shows the request, which still stands.
         status.leave_alone()
         raise Refusal(error.cause, error.remedy) from error
-
-    try:
-        notes = publish_change(runner, api, origin, result, destination, trusted.branch)
-        return report_ending(runner, status, result, notes)
-    finally:
-        memory.share(result.run_id)
 
 
 def _approval_id(argument: str) -> str:

@@ -50,6 +50,7 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
         request = run_request(asked, runner, pull, store, signer, trusted_ref=None)
         install_agent_clis(request, trusted.project, store)
         bench = Bench(trusted.project, request, spending)
+        runner.log(f"The first measurement, which each round may repeat: {cases.estimate(bench)}")
         evolver = Evolver(bench, cases, bounds, lambda ended, _: runner.log(ended.line))
         found = evolver.run()
 

@@ -55,6 +55,7 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
         if shard and shard_input.startswith(_MERGE):
             results = _merge_shards(runner, api, shard.count, _own_keys(signer))
         else:
+            runner.log(cases.estimate(bench, shard))
             results = cases.run(bench, shard, origin=workflow_run)
         files = {RESULT: results.signed(signer)}
         if results.shard:

@@ -18,9 +18,13 @@ listed with `as_input=False`.
 COMMANDS = {
     "fix": Verb("Makes the failing checks pass, and clears blocking findings", argument="[instruction]"),
     "run": Verb("Plans and does any task. Checks that passed must still pass", argument="<task>"),
+    "ask": Verb("Answers, and changes nothing. A plain question needs no `ask`", argument="<question>"),
     "review": Verb("Runs the security gate on the change", guards_itself=True),
+    "prove": Verb("Signs what the tests show about the change, whoever wrote it", guards_itself=True),
     "approve": Verb("Approves the change that a stopped run shows, and goes on", argument="<id>", as_input=False),
+    "dismiss": Verb("Lifts a finding while its code is unchanged", argument="<id> [reason]", as_input=False),
     "help": Verb("Shows this", as_input=False),
+    "unasked": Verb(in_comments=False, as_input=False, guards_itself=True),
     "verify": Verb(in_comments=False, guards_itself=True),
     "doctor": Verb(in_comments=False, guards_itself=True),
     "goldens": Verb(in_comments=False, guards_itself=True),

@@ -47,14 +47,14 @@ class CodeGuard:
             raise Refusal("This pull request is closed.", "Reopen it, and comment again.")
         if pull.fork:
             _check_fork(settings)
-        if self._was_pushed_to_since(asked, pull):
+        if self.was_pushed_to_since(asked, pull):
             raise Refusal(
                 f"The branch was pushed to after the {'comment' if asked.comment else 'event'}, "
                 f"so nobody asked for commit {pull.head[:12]} to be run.",
                 "Look at the new commits, and ask again.",
             )
 
-    def _was_pushed_to_since(self, asked: ActionRequest, pull: Pull) -> bool:
+    def was_pushed_to_since(self, asked: ActionRequest, pull: Pull) -> bool:
         if asked.seen_head:
             return asked.seen_head != pull.head
         if not asked.comment:

@@ -17,6 +17,7 @@ from maf_ci.github.event.optional_jobs import may_fail
 from maf_ci.github.event.summary_jobs import Workflows
 from maf_ci.workspace.repo import Repo
 
+REVIEW_STATUS = "maf/review"
 MAX_LOGS = 20
 MAX_LOG_CHARS = 100_000
 
@@ -85,10 +86,25 @@ def _as_failures(red: list[tuple[Json, str]], workflows: Workflows) -> Iterator[
         yield CiFailure(job=job["name"], log=log if must_be_fixed else "", url=job.get("html_url") or "")
 
 
-def has_failed(runner: Runner, api: Api, commit: str, context: str) -> bool:
+def status_of(runner: Runner, api: Api, commit: str, context: str) -> Json | None:
+    """The latest one with that name."""
     with runner.warn_on_failure("maf could not read the commit's statuses"):
         statuses = api.items(f"/commits/{commit}/status", "statuses")
-        return any((status["context"], status["state"]) == (context, "failure") for status in statuses)
+        return next((status for status in statuses if status["context"] == context), None)
+    return None
+
+
+def has_failed(runner: Runner, api: Api, commit: str, context: str) -> bool:
+    status = status_of(runner, api, commit, context)
+    return status is not None and status["state"] == "failure"
+
+
+def has_passed(runner: Runner, api: Api, commit: str) -> bool:
+    """Whether CI has run on the commit, and all of it has ended well."""
+    with runner.warn_on_failure("maf could not read the check runs"):
+        checks = api.items(f"/commits/{commit}/check-runs", "check_runs")
+        endings = {check.get("conclusion") for check in checks if not _OWN.match(check["name"])}
+        return "success" in endings and endings <= {"success", "skipped", "neutral"}
     return False
 
 

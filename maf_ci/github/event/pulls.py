@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from maf_ci.core.errors import ConfigError
-from maf_ci.github.client.api import Api, Json
+from maf_ci.github.client.api import Api, Json, is_bot
 from maf_ci.github.client.remote import Remote
 from maf_ci.github.event.branches import DefaultBranch
 from maf_ci.github.event.request import ActionRequest
@@ -19,6 +19,8 @@ class Pull:
     number: int
     title: str
     body: str
+    author: str
+    by_bot: bool
     is_open: bool
     head: str
     branch: str
@@ -56,7 +58,7 @@ def read_pull_number(api: Api, number: int) -> Pull:
 def fetch_pull(origin: Remote, pull: Pull, default: DefaultBranch) -> PullCheckout:
     """Fetches commits, and changes no file of the checkout."""
     base = default.fetch_tip_of(pull.base_branch, origin)
-    origin.fetch_between(base, pull.head)
+    origin.fetch_for_merge(base, pull.head)
     return PullCheckout(pull, base)
 
 
@@ -83,6 +85,8 @@ def _from_reply(pull: Json, number: int, repository: str) -> Pull:
         number=number,
         title=pull.get("title") or "",
         body=pull.get("body") or "",
+        author=(pull.get("user") or {}).get("login", ""),
+        by_bot=is_bot(pull.get("user") or {}),
         is_open=pull.get("state", "open") == "open",
         head=pull["head"]["sha"],
         branch=pull["head"]["ref"],

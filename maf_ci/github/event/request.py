@@ -50,6 +50,8 @@ class ActionRequest:
     in_thread: bool = False
     seen_head: str = ""
     """The pull request's head when the event happened, where the event says."""
+    unasked: bool = False
+    """CI failed, and nobody gave a command."""
 
     @property
     def issue_number(self) -> int | None:
@@ -112,6 +114,8 @@ def _in_comment(event: Json, command_input: str, verbs: Mapping[str, Verb]) -> C
     command = parse_command(body)
     if command is None:
         return None
+    if command.verb not in verbs and command.reads_as_question:
+        command = Command("ask", command.typed)
     # `auto` and `fix` take every command. Any other value takes only its own.
     if command_input not in ("auto", "fix"):
         return command if command.verb == command_input else None
@@ -128,8 +132,20 @@ def _in_inputs(runner: Runner, command_input: str, verbs: Mapping[str, Verb]) ->
     if name is None:
         raise ConfigError(f"A {runner.event_name} event does not say what maf should do.", "Set the `command` input.")
     if name in verbs and not verbs[name].as_input:
-        raise ConfigError(f"`{name}` is not a value of the `command` input.", f"Comment `/maf {name}` instead.")
+        remedy = f"Comment `/maf {name}` instead." if verbs[name].in_comments else "Use `fix`."
+        raise ConfigError(f"`{name}` is not a value of the `command` input.", remedy)
+    if name == "fix" and _follows_a_pull_requests_ci(runner):
+        name = "unasked"
     return Command(name, runner.input("instruction"))
+
+
+def _follows_a_pull_requests_ci(runner: Runner) -> bool:
+    """After a run on the default branch, `fix` works on that branch, as it does on a schedule."""
+    if runner.event_name != "workflow_run" or runner.input("pull-request"):
+        return False
+    run = runner.event["workflow_run"]
+    is_default_branch = run.get("head_branch") == (runner.event.get("repository") or {}).get("default_branch")
+    return str(run.get("event")).startswith("pull_request") or not is_default_branch
 
 
 def _seen_head(runner: Runner) -> str:

@@ -2,9 +2,9 @@
 
 import html
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from maf_ci.core.text import printable
+from maf_ci.core.text import backticks_around, printable
 
 _COMMAND = re.compile(r" {0,3}/maf(?:[:,]?\s+(\S+)\s*|\s*\Z)", re.IGNORECASE)
 # A reply by mail quotes the whole thread below the command.
@@ -23,6 +23,8 @@ _HIDDEN = re.compile(
     """,
     re.DOTALL | re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_QUESTION_WORDS = ("why", "what", "how", "where", "when", "which", "who", "is", "are", "does", "should", "explain")
+_QUESTION_MARK = re.compile(r"\?(?![\w=.])")
 _JOINERS = re.compile("[\u200c\u200d\ufe00-\ufe0e\U000e0100-\U000e01ef]")
 
 
@@ -32,6 +34,15 @@ class Command:
 
     verb: str
     argument: str = ""
+    typed: str = field(default="", compare=False)
+    """The verb and the argument, as they were written."""
+
+    @property
+    def reads_as_question(self) -> bool:
+        """For words that name no command. One word alone is more likely a command that was mistyped."""
+        opening = self.typed.partition("\n\n")[0]
+        has_mark = bool(self.argument and _QUESTION_MARK.search(opening)) or "\uff1f" in opening
+        return has_mark or re.split(r"\W", self.verb)[0] in _QUESTION_WORDS
 
 
 def parse_command(body: str) -> Command | None:
@@ -47,7 +58,8 @@ def parse_command(body: str) -> Command | None:
             text = "\n".join(line for line, fenced in lines[index:] if fenced or not _QUOTED.match(line))
             found = _COMMAND.match(text)
             assert found is not None
-            return Command((found[1] or "help").lower().rstrip(".,:;!"), text[found.end() :].strip())
+            verb = (found[1] or "help").lower().rstrip(".,:;!")
+            return Command(verb, text[found.end() :].strip(), text[found.start(1) :].strip() if found[1] else "")
         for closing in _QUOTING_TAG.findall(re.sub(_CODE_SPAN, "", line)):
             quoting_tags = max(quoting_tags + (-1 if closing else 1), 0)
     return None
@@ -61,6 +73,15 @@ def visible(markdown: str) -> str:
             runs.append((fenced, []))
         runs[-1][1].append(line)
     return "\n".join("\n".join(lines) if fenced else _without_hidden("\n".join(lines)) for fenced, lines in runs)
+
+
+def with_fences_closed(markdown: str) -> str:
+    """A block that its writer left open, or that was cut short, would swallow whatever follows it."""
+    for ending in ("", f"\n{backticks_around(markdown, 3)}", f"\n{'~' * 10}"):
+        _, is_fenced = _by_fence(f"{markdown}{ending}\n")[-1]
+        if not is_fenced:
+            return markdown + ending
+    return markdown
 
 
 def _without_hidden(prose: str) -> str:

@@ -1,6 +1,7 @@
 """What follows a run: delivery, commit statuses, findings, the comment and the outputs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from maf_ci.attest.trust import keys_at
 from maf_ci.core.text import shorten
@@ -10,13 +11,17 @@ from maf_ci.github.client.remote import Remote
 from maf_ci.github.client.runner import Runner
 from maf_ci.github.event import ci
 from maf_ci.github.event.branches import DefaultBranch
+from maf_ci.github.event.discussion import read_discussion
+from maf_ci.github.event.request import ActionRequest
+from maf_ci.github.publish.answers import post_question
 from maf_ci.github.publish.delivery import Courier, Destination
 from maf_ci.github.publish.findings import show_findings
 from maf_ci.github.publish.merge_gate import MergeGate, mark_verdict
 from maf_ci.github.publish.status_comment import StatusComment
-from maf_ci.github.publish.statuses import FIX_STATUS, set_status, verify_status
+from maf_ci.github.publish.statuses import FIX_STATUS, REVIEW_STATUS, RUN_STATUS, set_status, verify_status
 from maf_ci.github.publish.suggestions import suggest
-from maf_ci.report import escape
+from maf_ci.github.publish.thread_replies import reply_in_threads
+from maf_ci.report import escape, view
 
 _MAX_NAMED_CHECKS = 30
 _UNVERIFIED = (
@@ -25,15 +30,32 @@ _UNVERIFIED = (
 )
 
 
+@dataclass(frozen=True)
+class Concluded:
+    """How a job ends."""
+
+    exit_status: int
+    commit: str
+    """The one that origin now holds, if maf pushed one."""
+
+
 def publish_change(
-    runner: Runner, api: Api, origin: Remote, result: RunResult, destination: Destination, default: DefaultBranch
-) -> list[str]:
-    """Delivers the change if it was proved, and shows the findings. Returns notes for the status comment."""
+    asked: ActionRequest,
+    runner: Runner,
+    api: Api,
+    origin: Remote,
+    result: RunResult,
+    destination: Destination,
+    default: DefaultBranch,
+) -> tuple[list[str], str]:
+    """Delivers a proved change, and shows the findings. Returns notes for the comment, and any commit it pushed."""
     pull = destination.pull
     head = result.record.started.parent
     notes = []
+    commit = ""
     if result.deliverable:
         delivered = Courier(runner, api, origin).deliver(result, destination)
+        commit = delivered.commit
         notes.append(delivered.account)
         runner.output("delivery", delivered.how)
         runner.output("commit", delivered.commit)
@@ -50,20 +72,67 @@ def publish_change(
             suggest(api, origin.repo, pull, result.record, _UNVERIFIED)
             notes.append("Nothing was pushed. The change is in a review, as an **unverified** suggestion.")
     if pull:
-        show_findings(runner, api, origin.repo, result.record, pull.number, head)
-    return notes
+        show_findings(runner, api, origin.repo, result.record, read_discussion(runner, api, asked), pull.number, head)
+        reply_in_threads(runner, api, asked, result, commit)
+    return notes, commit
+
+
+def conclude(
+    asked: ActionRequest,
+    runner: Runner,
+    api: Api,
+    status: StatusComment,
+    origin: Remote,
+    result: RunResult,
+    destination: Destination,
+    default: DefaultBranch,
+) -> Concluded:
+    """Publishes all that came of a run that was to change something."""
+    commit = ""
+    if "needs-decision" in result.finished.reasons:
+        with runner.warn_on_failure("maf could not post the model's question"):
+            post_question(asked, runner, api, status, origin.repo, result.record)
+        # If the status comment is still there, it must not go on saying that maf is at work.
+        status.show(status.render(result.record))
+        exit_status = report_outcome(runner, result)
+    elif asked.unasked and not _has_an_offer(result):
+        runner.summarise(status.render(result.record))
+        exit_status = report_outcome(runner, result)
+    else:
+        notes, commit = publish_change(asked, runner, api, origin, result, destination, default)
+        if asked.unasked:
+            status.take_over()
+            notes.insert(0, "maf took this up unasked, because CI failed.")
+        exit_status = report_ending(runner, status, result, notes)
+    if destination.pull:
+        mark_ended(runner, api, RUN_STATUS, result)
+    # A failed job sends mail, which is not quiet.
+    return Concluded(0 if asked.unasked and result.outcome != "error" else exit_status, commit)
+
+
+def mark_ended(runner: Runner, api: Api, context: str, result: RunResult) -> None:
+    """A status has no neutral state, and a red one would blame the author. So its words give the outcome."""
+    words = f"{view.headline(result.record)}. {result.finished.reason}"
+    if result.deliverable:
+        words = f"{view.headline(result.record)}, in a change on top of this commit."
+    set_status(runner, api, result.record.started.parent, context, "success", words)
 
 
 def report_ending(runner: Runner, status: StatusComment, result: RunResult, notes: Sequence[str] = ()) -> int:
     """Writes the comment, the job's summary and the outputs. Returns the exit status."""
     record = result.record
-    if result.outcome == "needs-approval" and record.pending_approval:
+    if record.awaits_approval and record.pending_approval:
         runner.output("approval-id", record.pending_approval.id)
         if not status.number:
             runner.warn("An approval is given in a comment, and this run has no pull request or issue.")
     status.show(status.render(record, notes))
     # Rendered again, since a failure to write the comment adds a warning.
     runner.summarise(status.render(record, notes))
+    return report_outcome(runner, result)
+
+
+def report_outcome(runner: Runner, result: RunResult) -> int:
+    """Writes the output and the log's last line. Returns the exit status."""
     runner.output("outcome", result.outcome)
     if result.exit_status:
         runner.annotate("error", result.finished.reason, title=f"maf: {result.outcome}")
@@ -77,7 +146,8 @@ def _mark_commit(
 ) -> set[str]:
     """A push with the job's token starts no workflow unaided, so maf sets its own statuses. Returns their names."""
     assert result.commit is not None
-    marked = set()
+    # The caller sets this one, once the comment has been written.
+    marked = {REVIEW_STATUS}
     if set_status(runner, api, result.commit, FIX_STATUS, "success", result.finished.reason):
         marked.add(FIX_STATUS)
     if destination.checkout:
@@ -105,6 +175,10 @@ def _about_waiting_checks(waiting: list[str]) -> str:
     )
 
 
+def _has_an_offer(result: RunResult) -> bool:
+    return result.deliverable or result.outcome == "needs-approval" or _is_worth_suggesting(result)
+
+
 def _is_worth_suggesting(result: RunResult) -> bool:
     """All that stands between the change and `fixed` is a failure that only CI shows."""
     finished = result.finished
@@ -112,5 +186,6 @@ def _is_worth_suggesting(result: RunResult) -> bool:
         finished.reasons == ("only-in-ci",)
         and bool(finished.changed_files)
         and not finished.patch_withheld
+        and not result.record.merge
         and not any(call.decision.verdict == "Escalate" for call in result.tool_calls)
     )

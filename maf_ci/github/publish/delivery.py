@@ -41,6 +41,14 @@ class Destination:
     def takes_only_suggestions(self) -> bool:
         return self.pull is not None and (self.pull.fork or self.how == "suggest")
 
+    @property
+    def why_no_merge(self) -> str:
+        """Empty if a merge commit could be delivered."""
+        if not self.takes_only_suggestions:
+            return ""
+        why = "maf does not push to a fork" if self.pull and self.pull.fork else "Delivery is set to `suggest`"
+        return f"{why}, and a suggestion cannot hold a merge."
+
 
 @dataclass(frozen=True)
 class Delivered:
@@ -161,6 +169,8 @@ class Courier:
             about = f"Closes #{destination.issue}."
         elif destination.pull:
             about = f"For #{destination.pull.number}."
+        if result.record.merge:
+            about += " Merge this with a merge commit: a squash or a rebase would lose the merge that it holds."
         subject = self._origin.repo.history.subject(result.commit)
         pull = {
             "title": shorten(inert_line(subject), 200),
@@ -180,5 +190,7 @@ class Courier:
         return Delivered("pr", f"{why}Opened #{number} with the change, as {result.commit}.", result.commit, number)
 
     def _suggest(self, result: RunResult, pull: Pull, why: str) -> Delivered:
+        if result.record.merge:
+            raise MafError(f"{why}A suggestion cannot hold a merge.", "Let maf push, or merge the base by hand.")
         suggest(self._api, self._origin.repo, pull, result.record, "### maf's change")
         return Delivered("suggest", f"{why}Nothing was pushed: the change is suggested in a review.")

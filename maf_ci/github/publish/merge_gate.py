@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from maf_ci.attest.history import commits_between
 from maf_ci.attest.merge_gate import verify_range
 from maf_ci.attest.verdicts import RangeVerdict
 from maf_ci.github.client import artifacts
@@ -23,6 +24,7 @@ class MergeGate:
 
     def judge(self, base: str, head: str, trusted_ref: str) -> RangeVerdict:
         """The commits and the notes must have been fetched."""
+        self._fetch_for_merges(base, head)
         return verify_range(
             self._origin.repo,
             base,
@@ -33,6 +35,12 @@ class MergeGate:
             fetch_bundle=cache(self._fetch_bundle),
             original_head=self._original_head,
         )
+
+    def _fetch_for_merges(self, base: str, head: str) -> None:
+        """The gate makes each of maf's merges again."""
+        for commit in commits_between(self._origin.repo, base, head):
+            if commit.claims_maf and len(commit.parents) == 2:
+                self._origin.fetch_for_merge(*commit.parents)
 
     def _fetch_bundle(self, run_id: str) -> bytes | None:
         with self._runner.warn_on_failure("maf could not look for a bundle among the artifacts"):
@@ -59,6 +67,7 @@ class MergeGate:
         if pull is None:
             return None
         self._origin.fetch_between(commit, pull["head"]["sha"])
+        self._fetch_for_merges(commit, pull["head"]["sha"])
         return str(pull["head"]["sha"])
 
 

@@ -35,11 +35,13 @@ class RecordKeeper:
         self._repo = repo
         self._store = store
         self._signer = signer
+        self._kept: set[str] = set()
 
     def keep_all(self) -> str:
         """Returns the artifact's address, or "" if there is none."""
         url = ""
-        for run_id in self._store.run_ids():
+        for run_id in sorted(set(self._store.run_ids()) - self._kept):
+            self._kept.add(run_id)
             url = self._keep(self._store.record(run_id), run_id) or url
         return url
 
@@ -51,12 +53,12 @@ class RecordKeeper:
         if_lost = "The run's record was not uploaded"
         runner.output("run-id", run_id)
         if record.finished and store.bundle(run_id).name in files:
-            if self._signer.source == "throwaway" and record.started.command != "review":
+            if self._signer.source == "throwaway" and record.started.command not in ("review", "ask"):
                 runner.warn(_THROWAWAY)
             with runner.warn_on_failure("maf could not write the report"):
                 files["report.html"] = self._report(run_id)
             _leave_in_workspace(runner, run_id, files)
-            if record.finished.outcome == "needs-approval" and record.pending_approval:
+            if record.awaits_approval and record.pending_approval:
                 with runner.warn_on_failure("This run cannot be approved"):
                     files |= self._checkpoints(record)
                     name = approval_artifact_name(record.pending_approval.id)
@@ -77,7 +79,7 @@ class RecordKeeper:
         ref = f"{CHECKPOINTS}/{record.run_id}"
         kept = repo.refs.tip(ref)
         trees = {commit.tree for commit in repo.history.between(parent, ref)} if kept else set()
-        diffs = (repo.diff(parent, tree, context=0).encode() for tree in trees)
+        diffs = (repo.diff(record.start, tree, context=0).encode() for tree in trees)
         withheld = record.finished and record.finished.patch_withheld
         if withheld or any(self._runner.redactor.holds_secret(diff) for diff in diffs):
             raise MafError("Its files hold a secret, which maf never publishes.", "Remove the secret, and ask again.")

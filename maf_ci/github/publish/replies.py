@@ -4,6 +4,7 @@ from maf_ci.github.client.api import Api
 from maf_ci.github.client.comments import Comment
 from maf_ci.github.client.runner import Runner
 from maf_ci.github.event.request import ActionRequest
+from maf_ci.github.event.threads import thread_of
 
 
 def react(runner: Runner, api: Api, asked: ActionRequest) -> None:
@@ -15,9 +16,11 @@ def react(runner: Runner, api: Api, asked: ActionRequest) -> None:
 
 
 def reply(api: Api, asked: ActionRequest, markdown: str, *, key: str = "") -> None:
-    """Posts a comment apart from the status comment, which may show a request that still awaits approval.
+    """Answers where the command was given, apart from the status comment, which may still await an approval.
 
     A later reply with the same `key` replaces it. By default, each command has a key of its own.
     """
     if asked.comment and asked.number:
-        Comment(api, asked.number, key or f"reply {asked.comment['id']}").show(markdown)
+        # A key that several commands share belongs in the conversation, where all of them can see it.
+        thread = thread_of(asked.comment) if asked.in_thread and not key else None
+        Comment(api, asked.number, key or f"reply {asked.comment['id']}", thread=thread).show(markdown)

@@ -1,7 +1,7 @@
 """Posts one review: inline where GitHub accepts it, and in the body where it does not."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from maf_ci.core.ids import digest
@@ -26,9 +26,13 @@ class Remark:
     """Set only where the pull request's diff shows them."""
 
 
-def post_review(api: Api, number: int, commit: str, heading: str, remarks: Sequence[Remark]) -> None:
+def post_review(
+    api: Api, number: int, commit: str, heading: str, remarks: Sequence[Remark], made: Collection[str] | None = None
+) -> None:
+    """`made` holds the keys of the remarks that are there already, if the caller has read them."""
     reviews = f"/pulls/{number}/reviews"
-    made = _already_made(api, number) if remarks else set()
+    if made is None:
+        made = _already_made(api, number) if remarks else set()
     fresh = list({remark.key: remark for remark in remarks if remark.key not in made}.values())
     if not fresh:
         return
@@ -51,10 +55,14 @@ def post_review(api: Api, number: int, commit: str, heading: str, remarks: Seque
         api.create(reviews, review([]), find)
 
 
+def remark_keys(body: str) -> list[str]:
+    return _REMARK_KEY.findall(body)
+
+
 def _already_made(api: Api, number: int) -> set[str]:
     posted = (*api.visible_items(f"/pulls/{number}/reviews"), *api.visible_items(f"/pulls/{number}/comments"))
     own = (item["body"] for item in posted if (item.get("body") or "").startswith(MARKER) and api.is_own(item))
-    return {key for body in own for key in _REMARK_KEY.findall(body)}
+    return {key for body in own for key in remark_keys(body)}
 
 
 def _comment(remark: Remark) -> Json:

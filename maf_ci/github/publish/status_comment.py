@@ -32,17 +32,29 @@ class StatusComment:
         """Whether this job's progress, result or failure is shown here."""
         return self._comment is not None
 
-    def announce(self) -> None:
-        self.take_over()
+    @property
+    def links(self) -> dict[str, str]:
+        return {"log": self._runner.run_url, "report and attestation": self.artifact_url}
+
+    def announce(self, key: str = "status") -> None:
+        self.take_over(key)
         self.show(f"### ⏳ Starting\n\n{self._runner.log_link}")
 
-    def take_over(self) -> None:
+    def take_over(self, key: str = "status") -> None:
+        """Runs with another `key` share another comment."""
         if self.number:
-            self._comment = Comment(self._api, self.number, "status")
+            self._comment = Comment(self._api, self.number, key)
 
     def leave_alone(self) -> None:
         """Undoes `take_over`."""
         self._comment = None
+
+    def withdraw(self) -> None:
+        """Deletes it, for a run whose ending is a comment of its own."""
+        if self._comment:
+            with self._runner.warn_on_failure("maf could not remove its status comment"):
+                self._comment.delete()
+                self._comment = None
 
     def show(self, markdown: str) -> None:
         if self._comment:
@@ -62,5 +74,4 @@ class StatusComment:
         """The run in Markdown, with the notes on its delivery and the job's warnings."""
         warnings = [f"- ⚠️ {escape.prose(shorten(text, 500))}" for text in self._runner.warnings[:_MAX_WARNINGS]]
         delivery = "\n\n".join(filter(None, (*notes, "\n".join(warnings))))
-        links = {"log": self._runner.run_url, "report and attestation": self.artifact_url}
-        return status_comment(record, delivery=delivery, links=links)
+        return status_comment(record, delivery=delivery, links=self.links)

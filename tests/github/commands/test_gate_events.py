@@ -98,4 +98,5 @@ def test_a_checkout_of_the_fork_supplies_no_rules(hub):
 
 def test_a_strangers_workflow_starts_no_fix(hub):
     event = hub.workflow_run_event(hub.open_pull(BROKEN, fork=True), "stranger")
-    assert act(hub, event, command="fix").ending == (1, "blocked")
+    assert act(hub, event, command="fix").ending == (0, "skipped")
+    assert act(hub, event, command="fix", pull_request=1).ending == (1, "blocked")

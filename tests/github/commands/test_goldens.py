@@ -8,7 +8,7 @@ from maf_ci.config.project import load_project
 from maf_ci.workspace.repo import Repo
 from tests.github.jobs import act, finish, key_pair, start
 from tests.goldens.corpora import question
-from tests.goldens.learner import BASE, Learner, prompt_edit
+from tests.goldens.learner import BASE, Learner, golden_test, prompt_edit
 
 CORPUS = ".maf/goldens/corpus.json"
 
@@ -43,6 +43,17 @@ def test_one_issue_stays_open_while_a_regression_lasts(github):
     healed = finish(scheduled(hub, "alpha"))
     assert (healed.ending, states(hub)) == ((0, "passed"), ["open", "closed"])
     assert re.findall(r"[█░] (\d) of 1", healed.summary) == ["1", "0", "0", "1"]
+
+
+@pytest.mark.stacks
+def test_goldens_written_as_tests_have_a_trend_and_get_none_of_the_jobs_tokens(github):
+    no_tokens = "\nimport os\nassert not [name for name in os.environ if name.startswith(('INPUT_', 'ACTIONS_'))]\n"
+    from_history = golden_test("alpha").replace('{"notes.txt": "notes"}', 'ref="HEAD"')
+    hub = github({"tests/test_goldens.py": from_history + no_tokens})
+    assert finish(scheduled(hub, "alpha")).ending == (0, "passed")
+    worse = finish(scheduled(hub, "nothing"))
+    assert (worse.ending, re.findall(r"[█░] (\d) of 1", worse.summary)) == ((1, "failed"), ["0", "1"])
+    assert "`tests/test_goldens.py::test_alpha` | lost (new 0 of 4 reruns passed)" in hub.issues[1]["body"]
 
 
 @pytest.mark.stacks

@@ -23,7 +23,7 @@ def test_findings_are_one_review_that_a_rerun_does_not_repeat(github):
     [review] = hub.reviews
     assert [(comment["path"], comment["line"]) for comment in review["comments"]] == [("notes.txt", 2)]
     assert "kind-30" in review["body"] and "kind-2" not in review["body"]
-    assert [(status["sha"], status["state"]) for status in hub.statuses] == [(head, "failure")] * 2
+    assert hub.states(head, "maf/review") == ["pending", "failure"] * 2
     assert "kind-30" in hub.bot_comments()[0]
 
 
@@ -69,7 +69,7 @@ def test_a_review_stays_within_githubs_limits(hub, post):
 
 def test_a_strangers_marker_hides_no_finding_and_a_lost_reply_repeats_none(hub, post):
     hub.review_comments.append({"number": 1, "body": "<!-- maf:remark k -->", "user": account("stranger")})
-    hub.fault = lambda request: "lost" if request.method == "POST" else None
+    hub.fault = lambda request: "lost" if request.method == "POST" and "/reviews" in request.path else None
     post([remark("k", 1)])
     assert [len(review["comments"]) for review in hub.reviews] == [1]
 

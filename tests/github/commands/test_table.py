@@ -43,4 +43,5 @@ def test_a_workflows_own_command_is_not_taken_from_a_comment(hub):
 
 def test_an_unknown_input_is_told_the_known_ones(hub):
     ran = act(hub, hub.event("schedule"), command="mend")
-    assert ran.ending == (2, "error") and "auto, fix, run, review, verify, doctor, goldens, evolve." in ran.log
+    assert ran.ending == (2, "error")
+    assert "auto, fix, run, ask, review, prove, verify, doctor, goldens, evolve." in ran.log

@@ -1,7 +1,6 @@
 import pytest
 
 from maf_ci.github.event.access import Refusal
-from maf_ci.github.event.task import instruction_of
 from tests.github.jobs import BROKEN, act, job_for
 
 
@@ -84,20 +83,6 @@ def test_a_deleted_fork_is_still_a_fork(hub):
     number = hub.open_pull(BROKEN, fork=True)
     hub.pulls[number]["gone"] = True
     assert job_for(hub, hub.comment(number, "/maf fix")).pull.fork
-
-
-def test_a_thread_becomes_the_task_as_the_commenter_saw_it(hub):
-    number, place = hub.open_pull(BROKEN), {"path": "answer.txt", "start_line": 1, "line": 2}
-    root = hub.review_comment(number, "Off by one.<!-- hidden -->", "stranger", **place)[1]["comment"]["id"]
-    hub.review_comment(number, "Another thread.", **place)
-    hub.review_comment(number, "Swapped later.", "stranger", in_reply_to_id=root, updated_at="2999-01-01T00:00:00Z")
-    event = hub.review_comment(number, "/maf fix", in_reply_to_id=root, diff_hunk="@@ -1 +1,2 @@\n+41", **place)
-    hub.review_comment(number, "Written later.", "stranger", in_reply_to_id=root)
-
-    job = job_for(hub, event)
-    task = instruction_of(job.asked, job.runner, job.api)
-
-    assert "answer.txt, lines 1-2" in task and "+41" in task and task.endswith("> stranger: Off by one.")
 
 
 @pytest.mark.parametrize("command", ["verify", "review", "fix"])

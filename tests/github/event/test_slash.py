@@ -1,6 +1,6 @@
 import pytest
 
-from maf_ci.github.event.slash import Command, parse_command, visible
+from maf_ci.github.event.slash import Command, parse_command, visible, with_fences_closed
 
 
 @pytest.mark.parametrize(
@@ -77,3 +77,8 @@ def test_hidden_markup_is_removed(markdown):
 def test_ordinary_text_is_kept():
     text = "If a < b and c > d, return `x[0](y)` or List<int>.\n\n- see [the docs](http://x.test) 🙂"
     assert visible(text) == text
+
+
+@pytest.mark.parametrize("text", ["See:\n```\ncut", "See:\n~~~~\n```\ncut", "See:\n```\nwhole\n```"])
+def test_a_fence_that_was_left_open_is_closed(text):
+    assert parse_command(f"{with_fences_closed(text)}\n/maf fix") == Command("fix")

@@ -12,7 +12,7 @@ import zipfile
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from tests.github.fake import contract, issues, results  # noqa: F401 - importing registers the routes
+from tests.github.fake import contract, graphql, issues, results  # noqa: F401 - importing registers the routes
 from tests.github.fake.server import Handler, Reply
 from tests.support import commit, git, make_repo
 
@@ -41,7 +41,8 @@ class FakeGitHub:
         self.bot = account("github-actions[bot]")
         self.people = {"maintainer": "maintain", "triager": "triage", "stranger": "read"}
         self.permissions = dict.fromkeys(SCOPES, "write")
-        self.may_open_pulls = self.artifact_quota = True
+        self.may_open_pulls = self.artifact_quota = self.has_graphql = True
+        self.resolved = set()
         self.public = self.token_is_a_forks = False
         self.attestations = []
         self.pulls, self.issues, self.blobs, self.required_checks, self.ruleset_checks = {}, {}, {}, {}, {}
@@ -127,7 +128,9 @@ class FakeGitHub:
             self.activity.append({"ref": self._ref(branch), "after": sha, "timestamp": self.pushed_at})
         return number
 
-    def add_pull(self, branch, *, base="main", title="Change things", body="", fork=False, state="open"):
+    def add_pull(
+        self, branch, *, base="main", title="Change things", body="", fork=False, state="open", author="maintainer"
+    ):
         number = len(self.pulls) + len(self.issues) + 1
         self.pulls[number] = {
             "branch": branch,
@@ -136,12 +139,19 @@ class FakeGitHub:
             "body": body,
             "fork": fork,
             "state": state,
+            "user": account(author),
         }
         return number
 
     def open_issue(self, title, body):
         number = len(self.pulls) + len(self.issues) + 1
-        self.issues[number] = {"number": number, "title": title, "body": body, "state": "open"}
+        self.issues[number] = {
+            "number": number,
+            "title": title,
+            "body": body,
+            "state": "open",
+            "created_at": self.now(),
+        }
         return number
 
     def fail_job(
@@ -168,9 +178,33 @@ class FakeGitHub:
         )
 
     def add_comment(self, number, body, user):
-        comment = {"id": self.next_id(), "number": number, "body": body, "user": user, "created_at": self.now()}
-        self.comments.append({**comment, "history": [body], "reacted": []})
+        self.comments.append(self.new_post(number, body, user))
         return self.comments[-1]
+
+    def new_post(self, number, body, user):
+        times = dict.fromkeys(("created_at", "updated_at"), self.now())
+        post = {"id": self.next_id(), "number": number, "body": body, "user": user}
+        return {**post, **times, "history": [body], "reacted": []}
+
+    def edit(self, post, body, actor=None):
+        """By its author, or by `actor`. The REST API shows only when, and for a review not even that."""
+        post.update(body=body, edited_at=self.now(), editor=account(actor) if actor else post["user"])
+        post.setdefault("history", []).append(body)
+        if "updated_at" in post:
+            post["updated_at"] = post["edited_at"]
+        return post
+
+    def review(self, number, body, actor="maintainer"):
+        review = {"id": self.next_id(), "number": number, "body": body, "user": account(actor), "comments": []}
+        self.reviews.append({**review, "state": "COMMENTED", "submitted_at": self.now()})
+        return self.reviews[-1]
+
+    def open_thread(self, number, body, actor="maintainer", **place):
+        """Returns the id of its first comment."""
+        return self.review_comment(number, body, actor, **place)[1]["comment"]["id"]
+
+    def replies(self, thread):
+        return [comment["body"] for comment in self.review_comments if comment.get("in_reply_to_id") == thread]
 
     def add_artifact(self, name, data):
         described = {"id": self.next_id(), "name": name, "expired": False, "size_in_bytes": len(data)}
@@ -186,6 +220,9 @@ class FakeGitHub:
 
     def status(self, sha, context):
         return next((s for s in reversed(self.statuses) if (s["sha"], s["context"]) == (sha, context)), None)
+
+    def states(self, sha, context):
+        return [status["state"] for status in self.statuses if (status["sha"], status["context"]) == (sha, context)]
 
     def repository(self, name=None):
         name = name or self.name
@@ -205,7 +242,7 @@ class FakeGitHub:
         source = self.repository(self.fork_name if pull["fork"] else None)
         label = f"{source['owner']['login']}:{pull['branch']}"
         return {
-            **{key: pull[key] for key in ("title", "body", "state")},
+            **{key: pull[key] for key in ("title", "body", "state", "user")},
             "number": number,
             "html_url": f"{self.url}/{self.name}/pull/{number}",
             "updated_at": self.pushed_at,
@@ -220,22 +257,23 @@ class FakeGitHub:
     def comment(self, number, body, actor="maintainer", action="created"):
         """Posts a comment, and returns its event."""
         issue = self.issues.get(number) or {"number": number, "pull_request": {"url": f"{self.api_url}/pulls/{number}"}}
-        comment = self.add_comment(number, body, account(actor))
+        if number in self.pulls:
+            issue |= {key: self.pulls[number][key] for key in ("title", "body")}
+        comment = dict(self.add_comment(number, body, account(actor)))
         return self.event("issue_comment", actor, action=action, issue=issue, comment=comment)
 
     def review_comment(self, number, body, actor="maintainer", **place):
-        comment = {"id": self.next_id(), "number": number, "body": body, "user": account(actor), "reacted": []}
-        self.review_comments.append({**comment, "created_at": self.now(), "side": "RIGHT", **place})
+        self.review_comments.append({**self.new_post(number, body, account(actor)), "side": "RIGHT", **place})
         payload = {"action": "created", "pull_request": self.pull(number), "comment": self.review_comments[-1]}
         return self.event("pull_request_review_comment", actor, **payload)
 
     def pull_event(self, number, name="pull_request", actor="maintainer"):
         return self.event(name, actor, action="synchronize", number=number, pull_request=self.pull(number))
 
-    def workflow_run_event(self, number, actor="maintainer"):
+    def workflow_run_event(self, number, actor="maintainer", conclusion="success"):
         """The end of a workflow that the pull request started."""
         pull = self.pull(number)
-        run = {"id": self.next_id(), "event": "pull_request", "conclusion": "success"}
+        run = {"id": self.next_id(), "event": "pull_request", "conclusion": conclusion, "actor": account(actor)}
         run |= {"head_sha": pull["head"]["sha"], "head_branch": pull["head"]["ref"]}
         run["head_repository"] = pull["head"]["repo"]
         # It is empty for a fork: https://github.com/github/docs/issues/22501
@@ -272,6 +310,7 @@ class FakeGitHub:
             "GITHUB_REPOSITORY": self.name,
             "GITHUB_RUN_ID": str(self.run_id),
             "GITHUB_SERVER_URL": self.url,
+            "GITHUB_STATE": str(temp / "state-file"),
             "GITHUB_STEP_SUMMARY": str(temp / "summary"),
             "GITHUB_WORKSPACE": str(workspace),
             "RUNNER_TEMP": str(temp),

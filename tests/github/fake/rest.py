@@ -106,10 +106,35 @@ def add_comment(hub, request, number):
 
 @route("PATCH", r"/repo/issues/comments/(\d+)", WRITE_THREAD)
 def edit_comment(hub, request, number):
-    comment = find(hub.comments, number)
-    comment["body"] = checked_body(request.json.get("body"))
-    comment["history"].append(comment["body"])
-    return Reply(200, comment)
+    return Reply(200, hub.edit(find(hub.comments, number), checked_body(request.json.get("body")), hub.bot["login"]))
+
+
+@route("DELETE", r"/repo/issues/comments/(\d+)", WRITE_THREAD)
+def delete_comment(hub, request, number):
+    hub.comments.remove(find(hub.comments, number))
+    return Reply(204, b"")
+
+
+@route("PATCH", r"/repo/pulls/comments/(\d+)", "pull-requests:write")
+def edit_review_comment(hub, request, number):
+    comment = find(hub.review_comments, number)
+    return Reply(200, hub.edit(comment, checked_body(request.json.get("body")), hub.bot["login"]))
+
+
+@route("PUT", r"/repo/pulls/\d+/reviews/(\d+)", "pull-requests:write")
+def edit_review(hub, request, number):
+    return Reply(200, hub.edit(find(hub.reviews, number), checked_body(request.json.get("body")), hub.bot["login"]))
+
+
+@route("POST", r"/repo/pulls/(\d+)/comments/(\d+)/replies", "pull-requests:write")
+def add_reply(hub, request, number, first):
+    thread = find([comment for comment in hub.review_comments if comment["number"] == int(number)], first)
+    # The description: replies to replies are not supported.
+    if thread.get("in_reply_to_id"):
+        refuse(422, "Validation Failed", "in_reply_to must be a top-level review comment")
+    reply = hub.new_post(int(number), checked_body(request.json.get("body")), hub.bot)
+    hub.review_comments.append({**reply, "in_reply_to_id": thread["id"], "path": thread.get("path")})
+    return Reply(201, hub.review_comments[-1])
 
 
 @route("POST", r"/repo/(issues|pulls)/comments/(\d+)/reactions", WRITE_THREAD)
@@ -148,9 +173,9 @@ def add_review(hub, request, number):
         if sides != {"RIGHT"} or not inside or ("start_line" in comment and first >= last):
             refuse(422, "Unprocessable Entity", "Line could not be resolved")
     common = {"number": int(number), "user": hub.bot, "commit_id": commit}
-    hub.reviews.append({"comments": [], **asked, **common, "id": hub.next_id()})
+    hub.reviews.append({"comments": [], **asked, **common, "id": hub.next_id(), "submitted_at": hub.now()})
     for comment in asked.get("comments", []):
-        hub.review_comments.append({**comment, **common, "id": hub.next_id(), "reacted": []})
+        hub.review_comments.append({**comment, **hub.new_post(int(number), comment["body"], hub.bot), **common})
     return Reply(200, hub.reviews[-1])
 
 
@@ -180,14 +205,24 @@ def add_status(hub, request, sha):
     # The description
     if sum((status["sha"], status["context"]) == (sha, context) for status in hub.statuses) >= 1000:
         refuse(422, "Validation Failed", "This SHA and context has reached the maximum number of statuses.")
-    hub.statuses.append({**request.json, "sha": sha, "id": hub.next_id()})
+    hub.statuses.append({**request.json, "sha": sha, "id": hub.next_id(), "creator": hub.bot})
     return Reply(201, hub.statuses[-1])
 
 
 @route("GET", "/repo/commits/([^/]+)/status", "statuses:read")
 def combined_status(hub, request, sha):
-    latest = {status["context"]: status for status in hub.statuses if status["sha"] == sha}
+    # The description: this list does not say who set each.
+    latest = {
+        status["context"]: {key: status[key] for key in status if key != "creator"}
+        for status in hub.statuses
+        if status["sha"] == sha
+    }
     return page(hub, request, list(latest.values()), "statuses")
+
+
+@route("GET", "/repo/commits/([^/]+)/statuses", "statuses:read")
+def statuses(hub, request, sha):
+    return page(hub, request, [status for status in reversed(hub.statuses) if status["sha"] == sha])
 
 
 @route("GET", "/repo/commits/([^/]+)/check-runs", "checks:read")

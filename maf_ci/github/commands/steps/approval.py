@@ -1,6 +1,5 @@
 """Brings a stopped run back from its artifact: once, and only as it was signed."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -61,7 +60,7 @@ def find_signed_run(api: Api, wanted: str, keys: list[Key]) -> SignedRun:
             continue
         evidence = attestation.evidence
         waits = any(asked.id == wanted and asked.approved is None for asked in evidence.approvals)
-        if evidence.outcome == "needs-approval" and waits:
+        if evidence.outcome in ("needs-approval", "not-proved") and waits:
             return SignedRun(evidence, files)
     raise refusal
 
@@ -82,9 +81,11 @@ def check_still_open(origin: Remote, signed: SignedRun, wanted: str, pull: Pull 
     """Refuses an approval that has been used, or whose branch has moved."""
     if origin.tips(f"{USED}/{wanted}"):
         raise _used(wanted)
-    parent = signed.evidence.parent
-    if pull and pull.head != parent:
-        raise Refusal(f"Approval {wanted} is for commit {parent[:12]}, and the branch has moved on.", _AGAIN)
+    evidence = signed.evidence
+    head = str(evidence.commit) if evidence.proof else evidence.parent
+    if pull and pull.head != head:
+        remedy = "Comment `/maf prove` to judge it as it is now." if evidence.proof else _AGAIN
+        raise Refusal(f"Approval {wanted} is for commit {head[:12]}, and the branch has moved on.", remedy)
 
 
 def restore_checkpoints(origin: Remote, signed: SignedRun, store: Store) -> None:
@@ -108,16 +109,9 @@ def restore_checkpoints(origin: Remote, signed: SignedRun, store: Store) -> None
 def using_up(origin: Remote, wanted: str, actor: str, head: str) -> Iterator[None]:
     """Marks the approval as used. Creating a ref is atomic, so of two jobs with one approval only one goes on."""
     ref = f"{USED}/{wanted}"
-    message = f"Approval {wanted} was given by {actor}\n\nUse: {secrets.token_hex(8)}\n"
-    mark = origin.repo.commit(origin.repo.resolve(head, "tree"), head, message)
-    try:
-        origin.push({ref: mark}, {ref: ""})
-    except GitError as error:
-        holder = origin.tips(ref).get(ref)
-        if not holder:
-            raise
-        if holder != mark:
-            raise _used(wanted) from error
+    mark = origin.claim([ref], head, f"Approval {wanted} was given by {actor}")
+    if not mark:
+        raise _used(wanted)
     try:
         yield
     except ConfigError:

@@ -9,7 +9,7 @@ from maf_ci.core.ids import new_run_id
 from maf_ci.github.client.runner import Runner
 from maf_ci.github.event.access import Refusal
 from maf_ci.github.event.request import ActionRequest
-from maf_ci.goldens.corpus import corpus_file, default_folder, load_corpus
+from maf_ci.goldens.golden_tests import has_goldens, load_goldens
 from maf_ci.goldens.runner import DEFAULT_ATTEMPTS, CorpusRunner
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.worktree import Worktree
@@ -25,16 +25,16 @@ def refuse_a_pull_requests_event(asked: ActionRequest) -> None:
 
 @contextmanager
 def open_corpus(runner: Runner, repo: Repo, commit: str) -> Iterator[CorpusRunner | None]:
-    """None, with a warning and the outcome `skipped`, for a repository that has no corpus yet."""
+    """None, with a warning and the outcome `skipped`, for a repository that has no goldens yet."""
     named = runner.input("corpus")
     attempts = count_input(runner, "attempts", DEFAULT_ATTEMPTS)
     with Worktree.create(repo, commit, new_run_id()) as tree:
-        if named or corpus_file(default_folder(tree.root)):
+        if named or has_goldens(tree.root):
             yield CorpusRunner(
-                load_corpus(tree.root, named), attempts, on_result=lambda result: runner.log(result.line)
+                load_goldens(tree.root, named), attempts, on_result=lambda result: runner.log(result.line)
             )
         else:
-            runner.warn("There are no goldens yet. Run `maf goldens mine`, and commit .maf/goldens.")
+            runner.warn("There are no goldens yet. Run `maf goldens mine`, and commit .maf/goldens, or write tests.")
             runner.output("outcome", "skipped")
             yield None
 

@@ -9,7 +9,7 @@ from maf_ci.engine.interface.request import RunRequest, RunResult
 from maf_ci.github.client.runner import Runner
 from maf_ci.github.publish.records import RecordKeeper
 from maf_ci.github.publish.status_comment import StatusComment
-from maf_ci.report.progress import lines_for
+from maf_ci.report.progress import lines_for, waiting_line
 
 
 def run_with_progress(
@@ -26,6 +26,7 @@ def run_with_progress(
         for _, text in lines_for(event):
             runner.log(text)
 
+    request = replace(request, on_waiting=lambda waiting: runner.log(waiting_line(waiting)))
     # Only a ConfigError shows that the run never began. After anything else there may be a record to keep.
     has_begun = True
     try:

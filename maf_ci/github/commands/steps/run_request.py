@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from maf_ci.attest.keys import Signer, load_signer
-from maf_ci.core.events import Origin
+from maf_ci.core.events import Origin, ReviewThread
 from maf_ci.core.store import Store
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.github.client.runner import Runner
@@ -27,6 +27,7 @@ def run_request(
     signer: Signer | None,
     *,
     trusted_ref: str | None,
+    threads: tuple[ReviewThread, ...] = (),
 ) -> RunRequest:
     """What every command's request holds. Call it after `open_origin`, which may find more secrets."""
     script = runner.input("script")
@@ -53,6 +54,7 @@ def run_request(
             actor=asked.actor,
             fork=pull is not None and pull.fork,
             url=runner.run_url,
+            threads=threads,
         ),
         secrets=tuple(runner.secrets),
         hidden_paths=[store.root, *private],
