@@ -45,18 +45,24 @@ STACKS := .cache/stacks
 STACK_PROGRAMS := actionlint cosign go-nocgo
 
 OPENAPI := .cache/openapi/package/generated/api.github.com.json
+GRAPHQL := .cache/graphql/package/schema.graphql
+CONTRACTS := PYTEST_OPENAPI=$(abspath $(OPENAPI)) PYTEST_GRAPHQL=$(abspath $(GRAPHQL))
 PNPM := .cache/pnpm/node_modules/.bin/pnpm
 .PHONY: postgresql namespaces
 
-# The action's default tests run again here, with every request held to GitHub's OpenAPI description.
-test-stacks: $(READY) $(STACKS)/.ready $(OPENAPI) $(PNPM) postgresql namespaces embeddings runners
-	PATH="$(abspath $(STACKS))/bin:$(abspath $(dir $(PNPM))):$$PATH" PYTEST_OPENAPI=$(abspath $(OPENAPI)) \
+# The action's default tests run again here, with every request held to GitHub's OpenAPI description or GraphQL schema.
+test-stacks: $(READY) $(STACKS)/.ready $(OPENAPI) $(GRAPHQL) $(PNPM) postgresql namespaces embeddings runners plugins
+	PATH="$(abspath $(STACKS))/bin:$(abspath $(dir $(PNPM))):$$PATH" $(CONTRACTS) \
 		$(BIN)/pytest -q -n auto -m stacks
-	PYTEST_OPENAPI=$(abspath $(OPENAPI)) $(BIN)/pytest -q -n auto tests/github
+	$(CONTRACTS) $(BIN)/pytest -q -n auto tests/github
 
 $(OPENAPI):
 	mkdir -p .cache/openapi
 	cd .cache/openapi && tar -xzf "$$(npm pack --silent @octokit/openapi@24.0.0)" package/generated/$(@F) && rm *.tgz
+
+$(GRAPHQL):
+	mkdir -p .cache/graphql
+	cd .cache/graphql && tar -xzf "$$(npm pack --silent @octokit/graphql-schema@16.0.0)" package/$(@F) && rm *.tgz
 
 $(PNPM):
 	npm install --silent --no-audit --no-fund --prefix .cache/pnpm pnpm@10
@@ -82,6 +88,16 @@ $(RUNNERS)/node%:
 
 $(RUNNERS)/%/node_modules: | $(RUNNERS)/node24
 	PATH="$(abspath $(RUNNERS))/node24/bin:$$PATH" npm install --silent --no-audit --no-fund --prefix $(@D) $(PACKAGES_$*)
+
+# The plugins that tests/plugin/test_neighbours.py runs goldens beside. In the venv they would act on every test.
+PLUGINS := .cache/plugins
+.PHONY: plugins
+plugins: $(PLUGINS)/.ready
+
+$(PLUGINS)/.ready: | $(READY)
+	$(BIN)/python -m pip install -q --upgrade --target $(@D) \
+		pytest-asyncio pytest-cov pytest-html pytest-randomly pytest-rerunfailures pytest-timeout
+	touch $@
 
 .PHONY: embeddings
 embeddings: $(READY)

@@ -102,7 +102,7 @@ def whole(rounds: int) -> None:
             ours.append(maf_fix(repo, "-a", "openai", "-m", "instant", "--base-url", server.url_for("openai"))[0])
         with repository() as repo, ModelServer([call("bash", command=command) for command in commands]) as server:
             theirs.append(measure([peer_python(), PEER_SCRIPT, "server", server.url_for("openai")], repo))
-    compare("50 calls, wall", [one.seconds for one in ours], [one.seconds for one in theirs], "s", 0.33)
+    compare("50 calls, wall", [one.seconds for one in ours], [one.seconds for one in theirs], "s", 0.25)
     compare("50 calls, peak memory", [one.megabytes for one in ours], [one.megabytes for one in theirs], "MB", 0.7)
 
 
@@ -144,8 +144,9 @@ def model_calls(_: int) -> None:
     with repository({"calc.py": f"import os\n{FIXED_CALC}"}, checks=[lint]) as repo:
         print(f"Model calls for a lint failure: {len(maf_fix(repo)[1].all(ModelReplied))} (goal: 0)")
     with repository() as repo:
-        calls = len(scripted(repo, [FIX, DONE])[1].all(ModelReplied))
-        print(f"Model calls for a bug that the first reply fixes: {calls} (goal: at most 3)")
+        reply = {"calls": FIX["calls"] + call("task.finish", summary=DONE["text"])["calls"]}
+        calls = len(scripted(repo, [reply])[1].all(ModelReplied))
+        print(f"Model calls for a bug that the first reply fixes: {calls} (goal: at most 2)")
 
 
 def fix_after_comments(count: int) -> Measured:

@@ -1,171 +1,183 @@
-"""Runs each golden as often as it may, with fresh fixtures, and reports it once."""
+"""Runs each golden as often as it may, each time as a new test, and reports it once."""
 
 import tempfile
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
-from maf_ci.config.backends import BackendSettings
-from maf_ci.core.chat import Usage
 from maf_ci.core.errors import MafError
-from maf_ci.engine.interface.request import RunRequest
-from maf_ci.goldens.bench import Bench, project_root
-from maf_ci.goldens.recording import Recordings, Unplayable
-from maf_ci.goldens.spending import Spending
+from maf_ci.core.text import counted
+from maf_ci.goldens.session_folder import Outcome, SessionFolder
 from maf_ci.goldens.trial import Trial
-from pytest_maf.failure import sections
-from pytest_maf.marker import ATTEMPTS_PLUGIN, MARKER, marker_fault
+from pytest_maf import isolation
+from pytest_maf.benches import Benches
+from pytest_maf.failure import sections, write_report
+from pytest_maf.golden import Attempt, Golden
+from pytest_maf.marker import ATTEMPTS_PLUGIN, MARKER, attempts_of, marker_fault
 
 
 @dataclass
-class _Golden:
-    """The state of one golden test across its attempts."""
+class _Shared:
+    """The fixtures of a class, module or session, which stay set up from one attempt to the next."""
 
-    attempt: int = 0
-    trials: dict[int, Trial] = field(default_factory=dict)
-    fault: MafError | None = None
-    """What kept it from a verdict."""
+    nextitem: pytest.Item | None
+    kept: bool = False
 
 
-_GOLDEN = pytest.StashKey[_Golden]()
+_GOLDEN = pytest.StashKey[Golden]()
+_SHARED = pytest.StashKey[_Shared]()
+_TIMEOUT = pytest.StashKey[Any]()
 
 
 def trial_of(item: pytest.Item) -> Trial:
-    golden = item.stash[_GOLDEN]
-    if golden.attempt not in golden.trials:
-        attempts = item.config.pluginmanager.get_plugin(ATTEMPTS_PLUGIN)
-        assert isinstance(attempts, Attempts)
-        bench = attempts.bench_for(item)
-        folder = Path(tempfile.mkdtemp(prefix="golden-", dir=attempts.base_folder()))
-        golden.trials[golden.attempt] = Trial(bench, _name(item, bench), golden.attempt, folder)
-    return golden.trials[golden.attempt]
+    attempts = item.config.pluginmanager.get_plugin(ATTEMPTS_PLUGIN)
+    assert isinstance(attempts, Attempts)
+    return attempts.trial_of(item)
 
 
 class Attempts:
     """The pytest plugin that takes over running a golden, so that it can be tried several times."""
 
-    def __init__(self, config: pytest.Config, ledger: Path | None) -> None:
-        self._config = config
-        self._spending = Spending(config.option.maf_max_cost, ledger=ledger)
-        self._benches: dict[Path, Bench] = {}
+    def __init__(self, config: pytest.Config, folder: SessionFolder, benches: Benches) -> None:
+        self._config, self._folder, self._benches = config, folder, benches
 
-    def bench_for(self, item: pytest.Item) -> Bench:
-        # Not pytest's rootdir, which moves when an option's value happens to be a path that exists.
-        root = project_root(item.path.parent)
-        if root not in self._benches:
-            option, here = self._config.option, self._config.invocation_params.dir
-            request = RunRequest(
-                directory=root,
-                adapter=option.maf_adapter,
-                model=option.maf_model,
-                base_url=option.maf_base_url,
-                script=here / option.maf_script if option.maf_script else None,
-                harness=option.maf_harness,
-            )
-            folder = option.maf_replay or option.maf_record
-            self._benches[root] = replace(
-                Bench.open(request),
-                spending=self._spending,
-                recordings=Recordings(here / folder, bool(option.maf_replay)) if folder else None,
-                judge=BackendSettings(adapter=option.maf_judge_adapter, model=option.maf_judge_model),
-            )
-        return self._benches[root]
-
-    def base_folder(self) -> Path:
-        """pytest keeps it for the last few sessions, so a failure's report outlives the run."""
-        factory: pytest.TempPathFactory = self._config._tmp_path_factory  # type: ignore[attr-defined]
-        return factory.getbasetemp()
+    def trial_of(self, item: pytest.Item) -> Trial:
+        golden = item.stash[_GOLDEN]
+        if not golden.last.trial:
+            bench = self._benches.at(self._benches.root_of(item))
+            folder = Path(tempfile.mkdtemp(prefix="golden-", dir=isolation.base_folder(self._config)))
+            golden.last.trial = Trial(bench, self._benches.id_of(item), len(golden.attempts), folder)
+        return golden.last.trial
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        marker, option = item.get_closest_marker(MARKER), self._config.option
-        if not marker or marker_fault(marker):
+        marker = item.get_closest_marker(MARKER)
+        if not marker:
             return None
-        needed = marker.kwargs.get("passes") or option.maf_passes or 1
-        allowed = max(needed, marker.kwargs.get("attempts") or option.maf_attempts or 1)
+        fault = marker_fault(marker)
+        # This stands if the process dies, as it does under pytest-timeout's thread method.
+        self._folder.put_outcome(item.nodeid, Outcome.without_verdict(fault or "pytest ended in the middle of it."))
+        if fault:
+            return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        golden = item.stash[_GOLDEN] = _Golden()
-        passes, settled, reports = 0, False, list[pytest.TestReport]()
-        while not settled:
-            golden.attempt += 1
-            earlier, reports = reports, runtestprotocol(item, log=False, nextitem=nextitem)
-            call = next((report for report in reports if report.when == "call"), None)
-            passes += bool(call and call.passed)
-            judged = call and not golden.fault and all(report.passed or report is call for report in reports)
-            settled = not judged or any(report.skipped for report in reports)
-            settled = settled or passes >= needed or passes + allowed - golden.attempt < needed
-        if call and (not call.skipped or hasattr(call, "wasxfail")):
-            self._conclude(item, golden, call, earlier)
-            if golden.fault or not judged:
-                verdict = "error"
-            elif call.skipped:
-                verdict = "xfailed"
-            else:
-                verdict = call.outcome
-            properties = _properties(golden, marker, "stale" if isinstance(golden.fault, Unplayable) else verdict)
-            for report in reports:
-                report.user_properties += [*properties, ("maf_passes", passes)]
-        for report in reports:
+        golden = item.stash[_GOLDEN] = Golden(*attempts_of(marker, self._config))
+        renew = isolation.renewer(item)
+        while self._attempt(item, golden, nextitem):
+            renew()
+            self._restart_timeout(item)
+        self._conclude(item, golden, marker)
+        for report in golden.last.reports:
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        for trial in golden.trials.values():
-            trial.runs.clear()
+        for attempt in golden.attempts:
+            attempt.runs.clear()
         del item.stash[_GOLDEN]
         return True
 
-    @pytest.hookimpl(wrapper=True)
+    def _attempt(self, item: pytest.Item, golden: Golden, nextitem: pytest.Item | None) -> bool:
+        """Runs the test once, and says whether it must run again."""
+        golden.attempts.append(Attempt())
+        shared = item.stash[_SHARED] = _Shared(nextitem, kept=len(golden.attempts) < golden.allowed)
+        (setup, *later), subtests = isolation.run_unreported(item, nextitem, keep_shared_fixtures=shared.kept)
+        golden.last.reports = [setup, *subtests, *later]
+        failed = sum(report.failed for report in subtests)
+        if failed and later[0].when == "call" and not later[0].failed:
+            vars(later[0]).pop("wasxfail", None)
+            later[0].outcome, later[0].longrepr = "failed", f"contains {counted(failed, 'failed subtest')}"
+        if self._config.option.maf_session and _failed_before_maf(item, golden.last):
+            # maf starts pytest without the user's options, and what fails for that reason says nothing of the model.
+            why = f"It failed before it ran maf: {golden.last.messages}"
+            golden.last.fault = MafError(why, "maf runs it without `addopts`, so set what it needs by an ini key.")
+            return False
+        return shared.kept or not golden.settled
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Only now is it known whether this attempt is the last, whose teardown includes the shared fixtures."""
+        if _GOLDEN not in item.stash or not item.stash[_SHARED].kept:
+            return (yield)
+        shared = item.stash[_SHARED]
+        shared.kept = False
+        try:
+            yield
+            shared.kept = not item.stash[_GOLDEN].settled
+        finally:
+            if not shared.kept:
+                isolation.tear_down_shared_fixtures(item, shared.nextitem)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        golden = item.stash.get(_GOLDEN, None)
-        if golden and call.excinfo and isinstance(call.excinfo.value, MafError):
-            golden.fault = call.excinfo.value
+        if _GOLDEN not in item.stash:
+            return report
+        attempt = item.stash[_GOLDEN].last
+        if call.excinfo and isinstance(call.excinfo.value, MafError):
+            attempt.fault = call.excinfo.value
             # An xfail expects the model to fail, and not the backend or the recording.
             vars(report).pop("wasxfail", None)
-            report.outcome, report.longrepr = "failed", str(golden.fault)
+            report.outcome, report.longrepr = "failed", str(attempt.fault)
+        attempt.reports.append(report)
         return report
 
-    def _conclude(
-        self, item: pytest.Item, golden: _Golden, call: pytest.TestReport, earlier: list[pytest.TestReport]
-    ) -> None:
-        trial = golden.trials.get(golden.attempt)
-        if call.failed and trial:
-            call.sections += sections(trial)
-        if golden.fault:
-            call.sections += [("the attempt before", report.longreprtext) for report in earlier if report.failed]
-        elif golden.trials:
-            bench = self.bench_for(item)
-            if bench.recordings and not bench.replaying:
-                takes = [golden.trials[n].takes if n in golden.trials else [] for n in range(1, golden.attempt + 1)]
-                bench.recordings.save(_name(item, bench), takes)
+    @pytest.hookimpl(wrapper=True, optionalhook=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> Generator[None, object, object]:
+        item.stash[_TIMEOUT] = settings
+        return (yield)
+
+    def _restart_timeout(self, item: pytest.Item) -> None:
+        """pytest-timeout starts one timer for a test, and stops it at the first failure."""
+        settings = item.stash.get(_TIMEOUT, None)
+        if settings and not settings.func_only:
+            self._config.hook.pytest_timeout_cancel_timer(item=item)
+            self._config.hook.pytest_timeout_set_timer(item=item, settings=settings)
+
+    def _conclude(self, item: pytest.Item, golden: Golden, marker: pytest.Mark) -> None:
+        last, page = golden.last, None
+        failed = [report for report in last.reports if report.failed]
+        if failed and last.trial and last.trial.runs:
+            page = write_report(last.trial)
+            failed[-1].sections += sections(last.trial, page)
+        if last.fault:
+            earlier = [report for attempt in golden.attempts[-2:-1] for report in attempt.reports if report.failed]
+            failed[-1].sections += [("the attempt before", report.longreprtext) for report in earlier]
+        elif last.verdict != "skipped":
+            self._record(item, golden)
+        outcome = golden.outcome(page)
+        self._folder.put_outcome(item.nodeid, outcome)
+        if outcome.verdict != "skipped":
+            for report in last.reports:
+                report.user_properties = [*report.user_properties, *_properties(golden, marker, outcome)]
+
+    def _record(self, item: pytest.Item, golden: Golden) -> None:
+        bench = next((attempt.trial.bench for attempt in golden.attempts if attempt.trial), None)
+        if bench and bench.recordings and not bench.replaying:
+            takes = [attempt.trial.takes if attempt.trial else [] for attempt in golden.attempts]
+            bench.recordings.save(self._benches.id_of(item), takes)
 
 
-def _name(item: pytest.Item, bench: Bench) -> str:
-    """A corpus's case goes by its id, so that `maf goldens run` shares its recording."""
-    if not isinstance(item, pytest.Function):
-        return item.name
-    classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    return "::".join([item.path.relative_to(bench.project.root).as_posix(), *classes, item.name])
+def _failed_before_maf(item: pytest.Item, attempt: Attempt) -> bool:
+    began = bool(attempt.trial and attempt.trial.tasks)
+    return attempt.verdict == "failed" and "maf" in getattr(item, "fixturenames", ()) and not began
 
 
-def _properties(golden: _Golden, marker: pytest.Mark, verdict: str) -> list[tuple[str, object]]:
-    trials = golden.trials.values()
-    runs = [run for trial in trials for run in trial.runs]
-    usage = Usage.total(trial.usage for trial in trials if trial.usage.model_calls)
+def _properties(golden: Golden, marker: pytest.Mark, outcome: Outcome) -> list[tuple[str, object]]:
+    runs = golden.runs
     found: dict[str, object] = {
-        "verdict": verdict,
+        "verdict": outcome.verdict,
         "source": marker.kwargs["source"],
         "ref": str(marker.kwargs["ref"]),
-        "attempts": golden.attempt,
+        "attempts": len(golden.attempts),
         "outcome": runs[-1].outcome if runs else None,
         "harness": runs[-1].record.started.harness_sha if runs else None,
-        "adapter": next((backend.adapter for run in runs for backend in run.record.backends), None),
-        "model_calls": usage.model_calls,
-        "tokens": usage.tokens,
-        "cost_usd": usage.cost_usd,
+        "adapter": outcome.adapter or None,
+        "model_calls": outcome.usage.model_calls,
+        "tokens": outcome.usage.tokens,
+        "cost_usd": outcome.usage.cost_usd,
+        "passes": golden.passes,
     }
     return [(f"maf_{key}", value) for key, value in found.items() if value is not None]

@@ -30,13 +30,14 @@ class CaseItem(pytest.Item):
 
     def __init__(self, *, corpus: Corpus, case: Case, **node: Any) -> None:
         super().__init__(**node)
-        self._corpus, self._case = corpus, case
+        self.corpus, self.case = corpus, case
         self.add_marker(pytest.mark.maf_golden(source=case.provenance.source, ref=case.provenance.ref))
 
     def runtest(self) -> None:
         trial = trial_of(self)
         trial.bench = trial.bench.under(trial.bench.project.harness)
-        failed = [check for check in checks_on(trial, self._corpus, self._case) if not check]
+        trial.case_checks = checks_on(trial, self.corpus, self.case)
+        failed = [check for check in trial.case_checks if not check]
         if failed:
             pytest.fail(inert_log("\n".join(f"{check.kind}: {check.detail}" for check in failed)), pytrace=False)
 

@@ -1,6 +1,7 @@
 """What a failed golden shows."""
 
 import json
+from pathlib import Path
 
 from maf_ci.checks.describe import clip
 from maf_ci.core.events import BaseEvent, ModelReplied, ToolCalled
@@ -14,12 +15,16 @@ _LINE_CHARACTERS = 300
 _DIFF_CHARACTERS = 8000
 
 
-def sections(trial: Trial) -> list[tuple[str, str]]:
-    if not trial.runs:
-        return []
+def write_report(trial: Trial) -> Path:
+    """The page that shows the trial's last run."""
     run, signer = trial.runs[-1], trial.bench.request.signer
     report = run.store.root / "report.html"
     write_atomically(report, render_stored(run.store, run.run_id, [signer.key] if signer else []).encode())
+    return report
+
+
+def sections(trial: Trial, report: Path) -> list[tuple[str, str]]:
+    run = trial.runs[-1]
     turns = [line for event in run.record.events if (line := _line(event))]
     found = {
         "outcome": f"{run.outcome}: {run.reason}",

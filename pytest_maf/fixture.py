@@ -34,16 +34,21 @@ class Maf:
         if isinstance(source, Mapping) or not (source or ref or files):
             raise ConfigError("maf.repo takes a dict of files, a folder, or ref=.", "Pass one of them.")
         if ref:
-            return fixtures.build_from_ref(trial.place(), here / (source or "."), ref, files)
+            checkout = here / source if source else trial.bench.project.root
+            return fixtures.build_from_ref(trial.place(), checkout, ref, files)
         return fixtures.build(trial.place(), folder=here / source if source else None, files=files)
 
     def fix(self, repo: Fixture, instruction: str = "", *, role: str | None = None) -> GoldenRun:
         """As `maf fix`. The repository's files stay as they were; `run.read` gives the new ones."""
-        return trial_of(self._item).run(_built(repo), command="fix", instruction=instruction, role=role)
+        return self._run(repo, command="fix", instruction=instruction, role=role)
 
     def run(self, repo: Fixture, task: str, role: str | None = None) -> GoldenRun:
         """As `maf run`. Without a role, a model plans the task."""
-        return trial_of(self._item).run(_built(repo), command="run", instruction=task, role=role)
+        return self._run(repo, command="run", instruction=task, role=role)
+
+    def _run(self, repo: Fixture, **asked: str | None) -> GoldenRun:
+        # The test's file holds what the answer is checked against.
+        return trial_of(self._item).run(_built(repo), hidden=[self._item.path], **asked)
 
 
 def _built(repo: object) -> Fixture:

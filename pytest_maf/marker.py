@@ -9,6 +9,12 @@ SKIP = "a golden runs only with --maf-goldens"
 _SOURCES = ("spec", "production-trace", "human-decision")
 
 
+def attempts_of(marker: pytest.Mark, config: pytest.Config) -> tuple[int, int]:
+    """How many attempts must pass, and how many are allowed."""
+    needed = marker.kwargs.get("passes") or config.option.maf_passes or 1
+    return needed, max(needed, marker.kwargs.get("attempts") or config.option.maf_attempts or 1)
+
+
 def marker_fault(marker: pytest.Mark) -> str:
     """What is wrong with the marker's arguments, or nothing."""
     given = marker.kwargs

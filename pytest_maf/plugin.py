@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -26,6 +27,7 @@ _OPTIONS = (
     ("passes", "K", int, "a golden passes when K attempts do (1)"),
     ("min-pass-rate", "SHARE", float, "succeed if this share of the goldens pass, from 0 to 1"),
     ("max-cost", "USD", float, "spend no more on all goldens together"),
+    ("out", "FILE", str, "run the goldens, and write a signed result for `maf goldens compare`"),
     ("record", "DIR", str, "store the model's redacted turns"),
     ("replay", "DIR", str, "run with stored turns, and no model"),
 )
@@ -38,11 +40,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--maf-goldens", action="store_true", help="run the goldens, which are otherwise skipped")
     for name, metavar, kind, text in _OPTIONS:
         group.addoption(f"--maf-{name}", metavar=metavar, type=kind, help=text)
+    # The folder with the order of a maf that starts pytest itself.
+    group.addoption("--maf-session", help=argparse.SUPPRESS)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{MARKER}(source, ref, attempts, passes): a test that runs maf with a model")
     sys.modules.update({name: module for name, module in _loaded.items() if name not in sys.modules})
+    if config.option.maf_out or config.option.maf_session:
+        config.option.maf_goldens = True
     if config.option.maf_goldens:
         from pytest_maf.session import start
 

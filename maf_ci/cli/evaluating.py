@@ -15,13 +15,18 @@ from maf_ci.core.store import Store
 from maf_ci.core.text import inert_log
 from maf_ci.engine.interface.request import RunRequest
 from maf_ci.goldens.bench import Bench
-from maf_ci.goldens.corpus import STARTER, Corpus, load_corpus
+from maf_ci.goldens.corpus import STARTER
+from maf_ci.goldens.golden_tests import Goldens, load_goldens
 from maf_ci.goldens.runner import DEFAULT_ATTEMPTS
 from maf_ci.goldens.seesaw import DEFAULT_RERUNS
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.worktree import hide_state
 
-corpus = click.option("--corpus", help="A corpus's folder, or `starter`. By default .maf/goldens, then tests/goldens.")
+corpus = click.option(
+    "--corpus",
+    help="A corpus's folder, `starter`, or a file or folder of golden tests. "
+    "By default .maf/goldens, then tests/goldens, then the project's golden tests.",
+)
 judge = options.stack(
     click.option("--judge-adapter", help="The backend of llm-judge; by default the run's."),
     click.option("--judge-model", help="The model of llm-judge."),
@@ -41,10 +46,10 @@ def open_bench(judge_adapter: str | None = None, judge_model: str | None = None,
     return replace(bench, judge=BackendSettings(adapter=judge_adapter, model=judge_model))
 
 
-def open_corpus(bench: Bench, named: str | None) -> Corpus:
+def open_corpus(bench: Bench, named: str | None) -> Goldens:
     """A path is tried from the current folder, and then from the project."""
     here = named and named != STARTER and os.path.exists(named)
-    return load_corpus(bench.project.root, str(Path(named).resolve()) if named and here else named)
+    return load_goldens(bench.project.root, str(Path(named).resolve()) if named and here else named)
 
 
 def state_of(bench: Bench) -> Store:

@@ -115,6 +115,10 @@ class Case(Strict):
     provenance: Provenance
     solution: Solution | None = None
 
+    @property
+    def judges(self) -> list[JudgeVerifier]:
+        return [one for one in (*self.verifiers, *self.hidden_checks) if isinstance(one, JudgeVerifier)]
+
     @model_validator(mode="after")
     def _runnable(self) -> "Case":
         if not (self.repo_fixture or self.files):

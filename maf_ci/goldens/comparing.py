@@ -1,5 +1,6 @@
 """Compares two stored results, running each side's flipped cases again as it ran then."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,8 @@ from maf_ci.config.project import minted_harness
 from maf_ci.config.source import Checkout
 from maf_ci.core.errors import ConfigError
 from maf_ci.goldens.bench import Bench
-from maf_ci.goldens.corpus import load_corpus
+from maf_ci.goldens.estimate import estimate
+from maf_ci.goldens.golden_tests import Goldens, collect, load_goldens
 from maf_ci.goldens.recording import REPLAY
 from maf_ci.goldens.results import FOLDER, Results
 from maf_ci.goldens.runner import CorpusRunner
@@ -35,13 +37,15 @@ def find_results(root: Path, ref: str) -> Path:
     return max(found, key=lambda path: path.stat().st_mtime_ns)
 
 
-def compare(bench: Bench, old: Results, new: Results, reruns: int, corpus: str | None = None) -> SeesawResult:
+def compare(
+    bench: Bench, old: Results, new: Results, reruns: int, corpus: str | None, say: Callable[[str], None]
+) -> SeesawResult:
     solved = set(old.solved)
     flipped = {task.task_id: task.case_sha for task in new.tasks if task.passed != (task.task_id in solved)}
     # A recording gives the same answer every time.
     if not (flipped and reruns) or REPLAY in (old.adapter, new.adapter):
         return seesaw(solved, new.tasks, None, lambda id: False, 0)
-    runner = CorpusRunner(load_corpus(bench.project.root, corpus or new.corpus).only(flipped))
+    runner = CorpusRunner(_goldens_of(bench.project.root, new, corpus).only(flipped))
     if runner.corpus.shas != flipped:
         raise ConfigError("The corpus has changed since these results were made.", f"Run both again, {_NO_RERUNS}.")
     if bench.settings_sha != new.settings_sha:
@@ -51,7 +55,15 @@ def compare(bench: Bench, old: Results, new: Results, reruns: int, corpus: str |
     before, after = _as_it_ran(bench, old), _as_it_ran(bench, new)
     # If both sides ran with the same request, only their dates differ, so the old side cannot be run again.
     rerun_old = None if before.request == after.request else partial(runner.passes_once, before)
+    most = len(flipped) * reruns * (2 if rerun_old else 1)
+    say(f"Running again what flipped: {estimate(after, len(flipped), len(flipped), most)}")
     return seesaw(solved, new.tasks, rerun_old, partial(runner.passes_once, after), reruns)
+
+
+def _goldens_of(root: Path, results: Results, named: str | None) -> Goldens:
+    if results.test_files and not named:
+        return collect(root, [root / file for file in results.test_files], results.corpus)
+    return load_goldens(root, named or results.corpus)
 
 
 def _as_it_ran(bench: Bench, results: Results) -> Bench:

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Generic, Protocol, Self, TypeVar
 
 from maf_ci.config.files import parse_yaml, suggestion, validate
 from maf_ci.config.source import Checkout, read_file
@@ -39,26 +41,45 @@ class Shard:
         return cls(int(found[1]), int(found[2]))
 
 
+class _Named(Protocol):
+    """Anything with an id."""
+
+    @property
+    def id(self) -> str: ...
+
+
+_Case = TypeVar("_Case", bound=_Named)
+
+
 @dataclass(frozen=True)
-class Corpus:
-    """The cases of one folder, whose fixtures and rubrics lie beside them."""
+class CaseSet(ABC, Generic[_Case]):
+    """Goldens that are run and compared together, however they are written."""
 
     folder: Path
-    cases: tuple[Case, ...]
+    cases: tuple[_Case, ...]
     """In the order of their ids."""
     name: str
     """What `--corpus` takes to find it again."""
 
-    @cached_property
+    @property
+    @abstractmethod
     def shas(self) -> dict[str, str]:
-        """The digest of each case with its fixture and rubrics. Raises if one of those is missing."""
-        return {case.id: self._sha(case) for case in self.cases}
+        """The digest of each case, which changes when the case is edited."""
+
+    @property
+    @abstractmethod
+    def judged(self) -> bool:
+        """Whether any case asks a model to judge."""
+
+    @property
+    @abstractmethod
+    def splits_file(self) -> Path: ...
 
     @property
     def sha(self) -> str:
         return digest(self.shas)
 
-    def only(self, ids: Collection[str]) -> "Corpus":
+    def only(self, ids: Collection[str]) -> Self:
         known = [case.id for case in self.cases]
         unknown = sorted(set(ids) - set(known))
         if unknown:
@@ -66,8 +87,37 @@ class Corpus:
         wanted = set(ids)
         return replace(self, cases=tuple(case for case in self.cases if case.id in wanted))
 
-    def cases_of(self, shard: Shard | None) -> tuple[Case, ...]:
+    def cases_of(self, shard: Shard | None) -> tuple[_Case, ...]:
         return self.cases[shard.index - 1 :: shard.count] if shard else self.cases
+
+    def splits(self) -> Splits | None:
+        path = self.splits_file
+        if not path.exists():
+            return None
+        splits = validate(Splits, parse_yaml(read_file(path), str(path)), str(path))
+        self.only([*splits.train, *splits.held_out, *splits.pool])
+        both = sorted(set(splits.train) & set(splits.held_out))
+        if both:
+            raise ConfigError(f"{path} lists {both[0]!r} under both train and heldOut.", "Keep it in one.")
+        return splits
+
+
+@dataclass(frozen=True)
+class Corpus(CaseSet[Case]):
+    """The cases of one folder, whose fixtures and rubrics lie beside them."""
+
+    @cached_property
+    def shas(self) -> dict[str, str]:
+        """The digest of each case with its fixture and rubrics. Raises if one of those is missing."""
+        return {case.id: self._sha(case) for case in self.cases}
+
+    @property
+    def judged(self) -> bool:
+        return any(case.judges for case in self.cases)
+
+    @property
+    def splits_file(self) -> Path:
+        return self.folder / "splits.json"
 
     def rubric(self, verifier: JudgeVerifier) -> str:
         return read_file(self.inside(verifier.rubric_file)).decode("utf-8-sig", errors="replace")
@@ -78,23 +128,11 @@ class Corpus:
             raise ConfigError(f"{self.folder / relative} leads out of the corpus.", "Put the files themselves there.")
         return path
 
-    def splits(self) -> Splits | None:
-        path = self.folder / "splits.json"
-        if not path.exists():
-            return None
-        splits = validate(Splits, parse_yaml(read_file(path), str(path)), str(path))
-        self.only([*splits.train, *splits.held_out, *splits.pool])
-        both = sorted(set(splits.train) & set(splits.held_out))
-        if both:
-            raise ConfigError(f"{path} lists {both[0]!r} under both train and heldOut.", "Keep it in one.")
-        return splits
-
     def _sha(self, case: Case) -> str:
         folder = self.inside(case.repo_fixture) if case.repo_fixture else None
-        files = {path: _content_sha(folder / path) for path in files_in(folder)} if folder else {}
-        judges = [one for one in (*case.verifiers, *case.hidden_checks) if isinstance(one, JudgeVerifier)]
+        files = file_shas(folder) if folder else {}
         described = case.model_dump(mode="json", exclude={"provenance", "solution"}, exclude_defaults=True)
-        return digest([described, files, [self.rubric(judge).split() for judge in judges]])
+        return digest([described, files, [self.rubric(judge).split() for judge in case.judges]])
 
 
 def corpus_file(folder: Path) -> Path | None:
@@ -121,7 +159,7 @@ def load_corpus(root: Path, named: str | None = None) -> Corpus:
     if file is None:
         raise ConfigError(
             f"There is no corpus.json in {path}.",
-            "Make one with `maf goldens mine`, or name a corpus: `starter` is the one that maf brings.",
+            "Make one with `maf goldens mine`, write goldens as tests, or try `--corpus starter`.",
         )
     entries = _entries(file)
     if not isinstance(entries, list) or not entries:
@@ -144,6 +182,10 @@ def _entries(file: Path) -> object:
         return json.loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{file} is not valid JSON: {error}.", "Correct it.") from error
+
+
+def file_shas(folder: Path) -> dict[str, str]:
+    return {path: _content_sha(folder / path) for path in files_in(folder)}
 
 
 def _content_sha(path: Path) -> str:

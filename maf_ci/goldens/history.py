@@ -12,6 +12,9 @@ MAX_SOURCE_FILES = 5
 MAX_SOURCE_LINES = 150
 _MAX_TEST_FILES = 10
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*([._](test|spec)|Tests?)|__tests__/[^/]+)\.\w+$")
+# Mocha, AVA, tape and `node --test` run a test folder's files whatever their names.
+_IN_A_TEST_FOLDER = re.compile(r"(^|/)(tests?|spec)/.+\.[cm]?[jt]sx?$")
+_SUPPORT = re.compile(r"(^|/)(_[^/]*|fixtures?|helpers?|support|mocks?|data|setup|common)(/|\.\w+$)")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,11 @@ class Candidate:
 
     @property
     def test_modules(self) -> list[str]:
-        return [path for path in self.test_files if is_source(path) and _TEST_MODULE.search(path)]
+        return [path for path in self.test_files if is_source(path) and _holds_tests(path)]
+
+
+def _holds_tests(path: str) -> bool:
+    return bool(_TEST_MODULE.search(path) or (_IN_A_TEST_FOLDER.search(path) and not _SUPPORT.search(path)))
 
 
 def recent_commits(repo: Repo, ref: str, count: int) -> Iterator[Candidate | None]:

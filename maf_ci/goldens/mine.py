@@ -15,6 +15,7 @@ from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.ids import new_run_id
 from maf_ci.core.signals import CheckResult
+from maf_ci.core.text import one_line, shorten
 from maf_ci.engine.runtime.workspace import workspace_around
 from maf_ci.goldens.history import Candidate, recent_commits, tree_with
 from maf_ci.goldens.mined_corpus import MinedCorpus, case_id
@@ -50,6 +51,10 @@ class Mined:
 class _Rejected(Exception):
     """The candidate gives no case, for the reason given."""
 
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.in_full = f"{reason}: {detail}" if detail else reason
+
 
 def mine(
     repo: Repo,
@@ -72,16 +77,20 @@ def mine(
     rejected: Counter[str] = Counter()
     commits = 0
     with Worktree.create(repo, repo.resolve(ref), new_run_id()) as worktree:
-        bench = _MiningTree(worktree, _without_tox(worktree, settings), corpus_dir, timeout_seconds, say)
+        settings = _without_tox(worktree, settings)
+        bench = None
         for candidate in recent_commits(repo, ref, max_commits):
             commits += 1
             if candidate is None or case_id(candidate) in corpus:
                 continue
+            # Setup can take minutes, so it waits until there is something to try.
+            bench = bench or _MiningTree(worktree, settings, corpus_dir, timeout_seconds, say)
+            say(f"[{len(cases)}/{limit} cases] Trying {candidate.commit[:12]} {shorten(candidate.subject, 60)}")
             try:
                 failed = bench.confirm(candidate)
             except _Rejected as reason:
                 rejected[str(reason)] += 1
-                progress(candidate, str(reason))
+                progress(candidate, reason.in_full)
                 continue
             cases.append(corpus.add(candidate, worktree, failed, settings))
             progress(candidate, CONFIRMED)
@@ -91,11 +100,18 @@ def mine(
 
 
 def _without_tox(worktree: Worktree, settings: Settings) -> Settings:
-    """A detected tox would build an environment and run the whole suite for every candidate."""
+    """A detected tox would build an environment and run the whole suite for every candidate.
+
+    What `maf init` wrote into the config counts as detected.
+    """
     tree = Tree(worktree.root, worktree.files())
-    if settings.checks is not None or not any(check.run == TOX for check in survey(tree).checks):
+    detected = survey(tree)
+    checks = detected.checks if settings.checks is None else settings.checks
+    if not (any(check.run == TOX for check in checks) and any(check.run == TOX for check in detected.checks)):
         return settings
-    return settings.model_copy(update={"checks": tuple(filter(runs_tests, survey(tree, past_tox=True).checks))})
+    direct = survey(tree, past_tox=True)
+    setup = direct.setup if settings.setup == detected.setup else settings.setup
+    return settings.model_copy(update={"checks": tuple(filter(runs_tests, direct.checks)), "setup": setup})
 
 
 class _MiningTree:
@@ -112,6 +128,7 @@ class _MiningTree:
             raise ConfigError("No checks were found to mine with.", "Add a test check to .maf/config.yaml.")
         for spec in filter(runs_tests, self._suite.specs):
             say(f"Mining with `{spec.run}`.")
+        say("Setting the project up, which can take minutes.")
         with self._files.installing():
             installed = self._suite.setup()
         if installed and not installed.passed:
@@ -137,7 +154,8 @@ class _MiningTree:
             raise _Rejected("it only removes tests")
         after = self._run(fixed, tests, "the commit")
         if not after.passed or after.passed_tests == ():
-            raise _Rejected("its tests do not pass on the commit")
+            said = after.failures[0].message if after.failures else after.output.strip().rpartition("\n")[2]
+            raise _Rejected("its tests do not pass on the commit", shorten(one_line(said), 200))
         before = self._run(broken, tests, "the parent")
         if before.passed:
             raise _Rejected("its tests pass on the parent too")

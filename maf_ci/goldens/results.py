@@ -22,6 +22,7 @@ FOLDER = f"{HOME}/results"
 CONDITIONS = {
     "corpus_sha": "corpora",
     "attempts": "numbers of attempts",
+    "passes": "numbers of passes",
     "settings_sha": "settings or policies",
     "judge": "judges",
     "adapter": "adapters",
@@ -51,6 +52,8 @@ class CaseResult(Model):
 
     task_id: str
     role: str
+    prompt: str = ""
+    """The start of the task that maf was given."""
     case_sha: str
     passed: bool
     attempts: tuple[CaseAttempt, ...]
@@ -80,8 +83,12 @@ class Results(Model):
     harness: dict[str, Any]
     """The whole harness, so that a comparison can run it again."""
     corpus: str
+    test_files: tuple[str, ...] = ()
+    """The files that hold the goldens, where they are tests."""
     corpus_sha: str
     attempts: int
+    passes: int = 1
+    """How many of its attempts a case had to pass."""
     settings_sha: str
     adapter: str
     model: str
@@ -129,7 +136,8 @@ class Results(Model):
 
     def summary(self) -> str:
         figures, solved = self.figures(), len(self.solved)
-        parts = [pass_rate(solved, self.judged, f"pass@{self.attempts}")]
+        name = f"pass@{self.attempts}" if self.passes == 1 else f"Passed {self.passes} of {self.attempts} attempts"
+        parts = [pass_rate(solved, self.judged, name)]
         if self.errors:
             parts.append(f"{counted(len(self.errors), 'case')} could not be judged.")
         if self.adapter in ("scripted", "replay"):

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from maf_ci.core.chat import Usage
 from maf_ci.core.errors import MafError
 from maf_ci.core.text import shorten
 from maf_ci.engine.runtime.threads import in_parallel
@@ -18,15 +17,18 @@ from maf_ci.goldens import cases, fixtures
 from maf_ci.goldens.bench import Bench
 from maf_ci.goldens.cases import Case, JudgeVerifier, Verifier
 from maf_ci.goldens.corpus import Corpus, Shard
+from maf_ci.goldens.estimate import estimate
+from maf_ci.goldens.golden_tests import Goldens, GoldenTests, case_result
 from maf_ci.goldens.recording import REPLAY, Take
 from maf_ci.goldens.results import CaseAttempt, CaseResult, Results
+from maf_ci.goldens.session_folder import GoldenTest, Outcome
 from maf_ci.goldens.trial import Trial
 from maf_ci.goldens.verifiers import Check, GoldenRun
 from maf_ci.workspace.rundir import remove_tree
 
 DEFAULT_ATTEMPTS = 2
 MAX_ERRORS_IN_A_ROW = 5
-_OUTPUT_CHARACTERS = 1000
+OUTPUT_CHARACTERS = 1000
 _GOOD_OUTCOMES = ("fixed", "done", "no-change")
 
 
@@ -81,68 +83,107 @@ def temporary_trial(bench: Bench, golden: str, attempt: int = 1) -> Iterator[Tri
         remove_tree(trial.folder)
 
 
+def results_before_running(bench: Bench, goldens: Goldens, attempts: int) -> Results:
+    """The conditions of a run, with no case yet. Raises if no model can be chosen."""
+    harness = bench.project.harness
+    choice = None if bench.replaying else bench.choice()
+    judge = bench.choice(bench.judge) if choice and goldens.judged else None
+    files = {test.file for test in goldens.cases} if isinstance(goldens, GoldenTests) else ()
+    return Results(
+        tasks=(),
+        harness_sha=harness.sha,
+        harness_id=harness.id,
+        harness=dict(harness.document),
+        corpus=goldens.name,
+        test_files=tuple(sorted(files)),
+        corpus_sha=goldens.sha,
+        attempts=attempts,
+        settings_sha=bench.settings_sha,
+        adapter=choice.adapter if choice else REPLAY,
+        model=choice.model if choice else "",
+        judge=f"{judge.adapter} {judge.model}".strip() if judge else "",
+        base_url=choice.base_url if choice and not re.search("[@?]", choice.base_url or "") else None,
+        script=str(choice.script) if choice and choice.script else None,
+        ran_at=_now(),
+    )
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
 @dataclass
 class CorpusRunner:
-    """Runs every case of a corpus on a bench, giving each several attempts."""
+    """Runs every case of a corpus, or every golden test, on a bench, giving each several attempts."""
 
-    corpus: Corpus
+    corpus: Goldens
     attempts: int = DEFAULT_ATTEMPTS
     jobs: int = 1
     on_result: Callable[[CaseResult], None] = lambda result: None
-    on_failure: Callable[[Case, Trial], None] = lambda case, trial: None
-    """Called while the failed attempt's files still exist."""
+    on_failure: Callable[[Path, Trial], None] = lambda report, trial: None
+    """Writes the report of a failed attempt at a corpus's case, while its files still exist."""
+    reports: Path | None = None
+    """The folder for the reports of failed cases."""
     _errors_in_a_row: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def estimate(self, bench: Bench, shard: Shard | None = None) -> str:
+        count = len(self.corpus.cases_of(shard))
+        return estimate(bench, count, count, count * self.attempts)
+
     def run(self, bench: Bench, shard: Shard | None = None, *, origin: str = "") -> Results:
-        harness, shas = bench.project.harness, self.corpus.shas
-        for role in {case.role for case in self.corpus.cases if case.role}:
-            harness.role(role)
-        choice = None if bench.replaying else bench.choice()
-        judged = any(isinstance(v, JudgeVerifier) for c in self.corpus.cases for v in (*c.verifiers, *c.hidden_checks))
-        judge = bench.choice(bench.judge) if choice and judged else None
+        if isinstance(self.corpus, Corpus):
+            for role in {case.role for case in self.corpus.cases if case.role}:
+                bench.project.harness.role(role)
+        conditions = results_before_running(bench, self.corpus, self.attempts)
         self._errors_in_a_row = 0
-        works = [partial(self._next_case, bench, case, shas[case.id]) for case in self.corpus.cases_of(shard)]
-        return Results(
-            tasks=tuple(in_parallel(works, self.jobs)),
-            harness_sha=harness.sha,
-            harness_id=harness.id,
-            harness=dict(harness.document),
-            corpus=self.corpus.name,
-            corpus_sha=self.corpus.sha,
-            attempts=self.attempts,
-            settings_sha=bench.settings_sha,
-            adapter=choice.adapter if choice else REPLAY,
-            model=choice.model if choice else "",
-            judge=f"{judge.adapter} {judge.model}".strip() if judge else "",
-            base_url=choice.base_url if choice and not re.search("[@?]", choice.base_url or "") else None,
-            script=str(choice.script) if choice and choice.script else None,
-            shard=(shard.index, shard.count) if shard else None,
-            origin=origin,
-            ran_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        )
+        works = [partial(self._next_case, bench, case) for case in self.corpus.cases_of(shard)]
+        tasks = tuple(in_parallel(works, self.jobs))
+        part = (shard.index, shard.count) if shard else None
+        return conditions.model_copy(update={"tasks": tasks, "shard": part, "origin": origin, "ran_at": _now()})
 
     def passes_once(self, bench: Bench, id: str) -> bool:
         """One more attempt. Raises if it gives no verdict."""
-        [case] = self.corpus.only([id]).cases
-        with temporary_trial(bench, id) as trial:
-            return all(checks_on(trial, self.corpus, case))
+        one = self.corpus.only([id])
+        if isinstance(one, Corpus):
+            with temporary_trial(bench, id) as trial:
+                return all(checks_on(trial, one, one.cases[0]))
+        result = case_result(one.cases[0], one.run(bench, one.cases[0], attempts=1))
+        if result.error:
+            bench.spending.left()
+            raise MafError(f"{id} could not be judged: {result.error}")
+        return result.passed
 
-    def _next_case(self, bench: Bench, case: Case, sha: str) -> CaseResult:
+    def _report_of(self, id: str) -> Path | None:
+        return self.reports / (re.sub(r"[^\w-]", "_", id)[-200:] + ".html") if self.reports else None
+
+    def _result(self, bench: Bench, case: Case | GoldenTest) -> CaseResult:
         if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
-            gave_up = f"Not run, after {MAX_ERRORS_IN_A_ROW} errors in a row."
-            attempts = [CaseAttempt(attempt=1, passed=False, error=gave_up, usage=Usage())]
-        else:
-            attempts = self._attempts(bench, case)
-        result = CaseResult(
-            task_id=case.id, role=case.role or "", case_sha=sha, passed=attempts[-1].passed, attempts=tuple(attempts)
+            outcome = Outcome.without_verdict(f"Not run, after {MAX_ERRORS_IN_A_ROW} errors in a row.")
+            sha = self.corpus.shas[case.id]
+            return CaseResult(task_id=case.id, role="", case_sha=sha, passed=False, attempts=outcome.attempts)
+        if isinstance(self.corpus, GoldenTests):
+            assert isinstance(case, GoldenTest)
+            return case_result(case, self.corpus.run(bench, case, self.attempts, self._report_of(case.id)))
+        assert isinstance(case, Case)
+        attempts = self._attempts(bench, self.corpus, case)
+        return CaseResult(
+            task_id=case.id,
+            role=case.role or "",
+            prompt=shorten(bench.redactor.text(case.prompt), OUTPUT_CHARACTERS),
+            case_sha=self.corpus.shas[case.id],
+            passed=attempts[-1].passed,
+            attempts=tuple(attempts),
         )
+
+    def _next_case(self, bench: Bench, case: Case | GoldenTest) -> CaseResult:
+        result = self._result(bench, case)
         with self._lock:
             self._errors_in_a_row = self._errors_in_a_row + 1 if result.error and not bench.replaying else 0
             self.on_result(result)
         return result
 
-    def _attempts(self, bench: Bench, case: Case) -> list[CaseAttempt]:
+    def _attempts(self, bench: Bench, corpus: Corpus, case: Case) -> list[CaseAttempt]:
         """Stops at the first pass, or the first error."""
         attempts: list[CaseAttempt] = []
         takes: list[list[Take]] = []
@@ -150,13 +191,14 @@ class CorpusRunner:
             with temporary_trial(bench, case.id, len(attempts) + 1) as trial:
                 checks, error = [], ""
                 try:
-                    checks = checks_on(trial, self.corpus, case)
+                    checks = checks_on(trial, corpus, case)
                 except (MafError, OSError) as fault:
-                    error = shorten(bench.redactor.text(str(fault)), _OUTPUT_CHARACTERS)
+                    error = shorten(bench.redactor.text(str(fault)), OUTPUT_CHARACTERS)
                 passed = not error and all(checks)
-                if not passed and trial.runs:
-                    self.on_failure(case, trial)
-                output = shorten(trial.runs[-1].output, _OUTPUT_CHARACTERS) if trial.runs else ""
+                report = self._report_of(case.id)
+                if report and not passed and trial.runs:
+                    self.on_failure(report, trial)
+                output = shorten(trial.runs[-1].output, OUTPUT_CHARACTERS) if trial.runs else ""
                 verdict = {"passed": passed, "error": error, "output": output, "outcomes": tuple(checks)}
                 attempts.append(CaseAttempt(attempt=len(attempts) + 1, usage=trial.usage, **verdict))
                 takes.append(trial.takes)

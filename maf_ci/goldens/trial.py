@@ -8,7 +8,7 @@ from typing import Any
 from maf_ci.config.project import Project
 from maf_ci.core.chat import Message, ModelRequest, Usage
 from maf_ci.core.errors import BackendError, ConfigError, MafError
-from maf_ci.core.events import ModelReplied
+from maf_ci.core.events import BaseEvent, ModelReplied
 from maf_ci.core.ids import digest
 from maf_ci.engine.agent.prompts import prompt
 from maf_ci.engine.agent.quoting import objects_with, quoted
@@ -31,6 +31,10 @@ class Trial:
         self.bench, self.folder = bench, folder
         self.runs: list[GoldenRun] = []
         self.checks: list[Check] = []
+        self.case_checks: list[Check] = []
+        """All the checks of a corpus's case, where pytest ran it."""
+        self.tasks: list[tuple[str, str]] = []
+        """The role and the redacted instruction of each run. The role is empty where a model plans."""
         self.takes: list[Take] = []
         self._golden, self._attempt = golden, attempt
         self._replies: list[ModelReplied] = []
@@ -52,6 +56,9 @@ class Trial:
         input_sha = digest([fixture.tree, {key: value for key, value in asked.items() if value}])
         player = self._player(project.harness.sha, input_sha)
         limited, by_cap = (project, False) if player else self._within_cap(project)
+        instruction = bench.redactor.text(asked.get("instruction") or "")
+        self.tasks.append((asked.get("role") or ("" if instruction else "coder"), instruction))
+        heard: list[BaseEvent] = []
         request = replace(
             bench.request,
             **asked,
@@ -63,11 +70,18 @@ class Trial:
             hidden_paths=bench.hidden_from(fixture, *hidden),
             backend=player,
         )
-        result = execute(request)
+        try:
+            result = execute(replace(request, subscribers=[*request.subscribers, heard.append]))
+        except BaseException:
+            # A test's time limit ends the run from outside, and the calls that it made still cost money.
+            replies = [event for event in heard if isinstance(event, ModelReplied)]
+            self._charge(replies)
+            self._keep(replies, project.harness.sha, input_sha)
+            raise
         run = GoldenRun(**vars(result), _request=request, _judge=self._judge, _checked=self._checked)
         self.runs.append(run)
         replies = run.record.all(ModelReplied)
-        bench.spending.charge(0 if player else sum(reply.turn.usage.cost_usd or 0 for reply in replies))
+        self._charge(replies)
         self._keep(replies, project.harness.sha, input_sha)
         if run.exit_status == INTERRUPTED:
             raise KeyboardInterrupt
@@ -79,6 +93,10 @@ class Trial:
             kind = ConfigError if run.exit_status == 2 else MafError
             raise kind(run.reason)
         return run
+
+    def _charge(self, replies: list[ModelReplied]) -> None:
+        if not self.bench.replaying:
+            self.bench.spending.charge(sum(reply.turn.usage.cost_usd or 0 for reply in replies))
 
     def _within_cap(self, project: Project) -> tuple[Project, bool]:
         """The run's budget, lowered to what the cap leaves, and whether that is the tighter of the two."""

@@ -21,7 +21,7 @@ _HEADER = re.compile(r"(?m)^(?:(?:diff --git |index [0-9a-f]+\.\.).*\n|GIT binar
 
 def lessons_of(record: RunRecord, diff: str) -> list[Memory]:
     """`diff` is the run's final change, redacted. A run in progress yields its failed attempts."""
-    if record.started.command == "review":
+    if record.started.command in ("review", "ask", "prove"):
         return []
     run = _Lessons(record)
     found = [*run.attempts(diff), *run.refusals()]

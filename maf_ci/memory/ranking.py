@@ -1,4 +1,4 @@
-"""Finds the memories that bear on a cue, and orders them. docs/memory.md gives the weights."""
+"""Finds the memories that bear on a cue, and orders them."""
 
 import math
 from collections import Counter

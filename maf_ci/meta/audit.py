@@ -72,7 +72,7 @@ def audit(store: Store, by: str = "week", since: float = 0) -> Audit:
         started = record.started
         harness = f"{started.harness_id}@{started.harness_sha[:12]}"
         odd = [*_irregularities(record), *_outliers(record, harness, history)]
-        if started.at < since or started.command == "review":
+        if started.at < since or started.command in ("review", "ask", "prove"):
             continue
         anomalies += [(run_id, text) for text in odd]
         key = harness, datetime.fromtimestamp(started.at, UTC).strftime(PERIODS[by])
@@ -98,7 +98,7 @@ def _irregularities(record: RunRecord) -> Iterator[str]:
 def _outliers(record: RunRecord, harness: str, history: dict[tuple[str, str], deque[float]]) -> Iterator[str]:
     """Each run is compared only with earlier ones, so that an outlier cannot hide by widening the spread."""
     usage = record.usage()
-    if not usage.model_calls or record.started.command == "review":
+    if not usage.model_calls or record.started.command in ("review", "ask", "prove"):
         return
     # The wait for an approval or a resume is no part of the work.
     pairs = zip(record.events, record.events[1:], strict=False)

@@ -19,6 +19,7 @@ from tests.github import jobs
 from tests.github.fake.hub import FakeGitHub
 from tests.goldens.corpora import Ran, question
 from tests.goldens.learner import BASE, Learner, prompt_edit
+from tests.merges import diverge
 from tests.support import CLEAN_REVIEW, call, commit, git, make_repo, write
 
 WRITTEN_BY_PEOPLE = {
@@ -63,9 +64,9 @@ def maf(repo, *args):
     return ran
 
 
-def fix(repo, *replies):
+def fix(repo, *replies, base=None):
     with ModelServer(replies) as model:
-        return execute(RunRequest(directory=repo, base_url=model.url_for("openai")))
+        return execute(RunRequest(directory=repo, base=base, base_url=model.url_for("openai")))
 
 
 def local_runs(repo, out):
@@ -87,6 +88,20 @@ def local_runs(repo, out):
     shutil.copytree(repo / ".maf", out / "maf", ignore=REBUILT)
 
 
+def merge_run(repo, out):
+    files = {"answer.txt": "42\n", "logo.png": b"\0", ".maf/config.yaml": WRITTEN_BY_PEOPLE[".maf/config.yaml"]}
+    make_repo(repo, files)
+    maf(repo, "keygen")
+    commit(repo, {}, "Trust a key")
+    diverge(repo, {"answer.txt": "42\nb\n", "logo.png": None}, {"answer.txt": "42\nc\n", "logo.png": b"\0\0"})
+    both = call("fs.write", path="answer.txt", content="42\nb\nc\n")
+    result = fix(repo, both, {"text": "KEEP base: logo.png"}, CLEAN_REVIEW, base="main")
+    assert result.outcome == "fixed"
+    out.mkdir()
+    (out / "history.fast-export").write_bytes(subprocess.check_output(["git", "fast-export", "--all"], cwd=repo))
+    shutil.copytree(repo / ".maf/runs", out / "maf/runs", ignore=REBUILT)
+
+
 def action_runs(folder, out):
     folder.mkdir()
     files = jobs.main_files({".maf/goldens/corpus.json": json.dumps([question("easy")])}, memory={})
@@ -105,4 +120,5 @@ if __name__ == "__main__":
         os.environ.clear()
         os.environ.update(PATH=search, HOME=scratch)
         local_runs(Path(scratch, "repo"), samples)
+        merge_run(Path(scratch, "merge"), samples / "merge")
         action_runs(Path(scratch, "github"), samples / "action")

@@ -1,4 +1,4 @@
-"""A run that the first release stopped for an approval, taken up by today's code."""
+"""A run that the first release stopped for an approval, taken up by today's code under that release's harness."""
 
 import shutil
 import subprocess

@@ -12,6 +12,17 @@ def prompt_edit(added, *, base=BASE, role="researcher"):
     return {"kind": "edit_role_prompt", "role": role, "newPrompt": f"{base} {added}"}
 
 
+def golden_test(id, role="reviewer"):
+    """The source of a test that passes if the model answers with the id."""
+    return f"""
+import pytest
+
+@pytest.mark.maf_golden(source="spec", ref="a test")
+def test_{id}(maf):
+    assert maf.run(maf.repo({{"notes.txt": "notes"}}), "Question {id}?", role="{role}").output_match("{id}")
+"""
+
+
 class Learner(ModelServer):
     """`luck` maps a question to the outcomes that it has, in turn, whatever the prompt. After those it fails."""
 

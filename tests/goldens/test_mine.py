@@ -7,7 +7,7 @@ from maf_ci.checks.detect.survey import survey
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.config.settings import Settings
 from maf_ci.core.errors import ConfigError
-from maf_ci.goldens.history import recent_commits
+from maf_ci.goldens.history import Candidate, recent_commits
 from maf_ci.goldens.mine import mine
 from maf_ci.workspace.repo import Repo
 from tests.context.quick import QUICK_PYTEST
@@ -64,6 +64,18 @@ def test_a_check_in_a_subfolder_gives_a_verifier_that_runs_from_the_root(tmp_pat
     assert (tmp_path / case["repoFixture"] / "app/rate.sh").read_text() == "echo 1\n"
 
 
+def test_a_javascript_file_in_a_test_folder_holds_tests_unless_it_supports_them():
+    tests = ("test/charset.js", "packages/a/tests/unit/parse.ts")
+    others = ("test/support/server.js", "test/fixtures/a.js", "test/helper.js", "test/_env.js", "tests/tools.py")
+    assert Candidate("", "", "", (*tests, *others)).test_modules == list(tests)
+
+
+def test_with_no_candidate_nothing_is_set_up_and_the_way_on_is_named(tmp_path):
+    root = make_repo(tmp_path, {".maf/config.yaml": "{setup: exit 1, checks: [{name: tests, run: pytest}]}"})
+    ran = Ran("goldens", "mine", "-d", root)
+    assert ran.status == 1 and "No case was found" in ran.text
+
+
 def test_candidates_are_small_changes_to_source_and_tests(tmp_path):
     root = make_repo(tmp_path, BROKEN_CALC)
     commit(root, {"calc.py": "x = 1\n" * 200, "test_calc.py": "1"}, "Too large")
@@ -100,7 +112,8 @@ def test_a_time_out_is_named_and_an_empty_corpus_is_no_success(tmp_path, parent,
     assert (ran.status, ran.json["rejected"]) == (1, {f"its tests time out on the {reason}": 1})
 
 
-def test_with_no_config_it_calls_pytest_and_not_the_workflows_tox(tmp_path):
+@pytest.mark.parametrize("after_init", [False, True])
+def test_it_calls_pytest_and_not_the_workflows_tox(tmp_path, after_init):
     job = {"runs-on": "ubuntu-latest", "steps": [{"run": "tox -e py311"}]}
     start = {
         "calc.py": BROKEN_CALC["calc.py"],
@@ -114,7 +127,10 @@ def test_with_no_config_it_calls_pytest_and_not_the_workflows_tox(tmp_path):
     assert survey(tree, past_tox=True).projects[0].install == "python -m pip install pytest"
     commit(root, {**BROKEN_CALC, "calc.py": FIXED_CALC})
     said = []
-    mined = mine(Repo(root), Settings(), tmp_path, say=said.append)
-    assert (len(mined.cases), said) == (1, ["Mining with `python -m pytest -q`."])
+    # `maf init` writes down what it detects. Its setup is left out here, since that would download pytest.
+    settings = Settings(checks=survey(tree).checks) if after_init else Settings()
+    mined = mine(Repo(root), settings, tmp_path, say=said.append)
+    assert (len(mined.cases), said[0]) == (1, "Mining with `python -m pytest -q`.")
+    assert said[-1].startswith("[0/20 cases] Trying ")
     (case,) = json.loads((tmp_path / "corpus.json").read_text())
     assert case["verifiers"][0]["args"] == ["-c", "python -m pytest -q test_calc.py"]

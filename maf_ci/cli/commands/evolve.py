@@ -50,6 +50,7 @@ def command(corpus: str | None, attempts: int, jobs: int, max_cost: float | None
             store.set_current(harness)
 
     runner = CorpusRunner(open_corpus(bench, corpus), attempts, jobs, lambda result: say(f"  {result.line}", err=True))
+    say(f"The first measurement, which each round may repeat: {runner.estimate(bench)}", err=True)
     found = Evolver(bench, runner, bounds, keep).run()
     assert bench.request.signer is not None
     path = root / FOLDER / f"evolution-{new_run_id()}.json"

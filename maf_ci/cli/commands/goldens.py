@@ -1,7 +1,7 @@
 """`maf goldens`."""
 
 import json
-import re
+import shlex
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,11 @@ from maf_ci.attest.keys import Key
 from maf_ci.attest.trust import local_keys
 from maf_ci.cli import evaluating, options
 from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say, state_of
+from maf_ci.core.errors import ConfigError
 from maf_ci.core.store import write_atomically
-from maf_ci.core.text import shorten
 from maf_ci.goldens import comparing, results
 from maf_ci.goldens.bench import Bench
-from maf_ci.goldens.cases import Case
-from maf_ci.goldens.corpus import Shard, default_folder
+from maf_ci.goldens.corpus import Corpus, Shard, default_folder
 from maf_ci.goldens.recording import REPLAY, Recordings
 from maf_ci.goldens.results import Results
 from maf_ci.goldens.runner import CorpusRunner
@@ -63,7 +62,7 @@ def run(
     as_json: bool,
     **flags: Any,
 ) -> int:
-    """Run a corpus, and write a signed result."""
+    """Run a corpus or golden tests, and write a signed result."""
     if record and replay:
         raise click.UsageError("--record and --replay exclude each other. Pass one of them.")
     folder, part = record or replay, Shard.parse(shard) if shard is not None else None
@@ -75,10 +74,10 @@ def run(
     if out:
         # Create the folder first, so that a bad path fails before any model is paid for.
         out.parent.mkdir(parents=True, exist_ok=True)
+    runner = CorpusRunner(cases, attempts, jobs, on_failure=partial(_keep_report, bench), reports=reports)
+    say(runner.estimate(bench, part), err=True)
     with progress(len(cases.cases_of(part))) as finished:
-        runner = CorpusRunner(
-            cases, attempts, jobs, lambda result: finished(result.line), partial(_keep_report, reports)
-        )
+        runner.on_result = lambda result: finished(result.line)
         found = runner.run(bench, part)
     if len(found.solved) < len(found.tasks) and reports.is_dir():
         say(f"Reports of the failed cases: {reports}", err=True)
@@ -126,7 +125,7 @@ def compare(
     for name, side in (("old", before), ("new", after)):
         say(f"{name}: {side.harness_id} ({side.harness_sha[:12]}). {side.summary()}", err=as_json)
     named = str(Path(corpus).resolve()) if corpus and Path(corpus).exists() else corpus
-    found = comparing.compare(bench, before, after, reruns, named)
+    found = comparing.compare(bench, before, after, reruns, named, partial(say, err=True))
     for flip in found.flips:
         say(f"{flip.task_id}: {flip.account}", err=as_json)
     why = {"ship": "cases were gained, and none lost", "reject": "a regression", "no-change": "nothing gained or lost"}
@@ -143,6 +142,8 @@ def check(corpus: str | None, ids: tuple[str, ...], as_json: bool, **flags: Any)
     """Show, with no model, that each case fails untouched and passes with its solution."""
     bench = open_bench(**flags)
     cases = open_corpus(bench, corpus)
+    if not isinstance(cases, Corpus):
+        raise ConfigError("Golden tests state no solution to check.", "Name a corpus with --corpus.")
     cases = cases.only(ids) if ids else cases
     faults = {}
     with progress(len(cases.shas)) as finished:
@@ -185,14 +186,23 @@ def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> 
         repo,
         load_project(repo).settings,
         folder,
-        progress=lambda found, verdict: say(f"{found.commit[:12]} {shorten(found.subject, 60)}: {verdict}", err=True),
+        progress=lambda found, verdict: say(f"  {verdict}", err=True),
         say=partial(say, err=True),
         **limits,
     )
-    say(f"{mined.summary}\nCorpus: {folder}", err=as_json)
+    is_empty = not (folder / "corpus.json").exists()
+    if is_empty:
+        way_on = (
+            "No case was found. A case needs a small commit that changes both source and tests. "
+            "Raise --max-commits, run `git fetch --unshallow`, or try `maf goldens run --corpus starter`."
+        )
+    else:
+        named = f" --corpus {shlex.quote(str(corpus))}" if corpus else ""
+        way_on = f"Corpus: {folder}\nMeasure the fix rate with `maf goldens run{named}`."
+    say(f"{mined.summary}\n{way_on}", err=as_json)
     if as_json:
         click.echo(json.dumps({**vars(mined), "corpus": str(folder)}, indent=2))
-    return int(not (folder / "corpus.json").exists())
+    return int(is_empty)
 
 
 def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: bool) -> int:
@@ -211,12 +221,12 @@ def _conclude(bench: Bench, found: Results, path: Path, least: float, as_json: b
     return 1 if below_minimum else 0
 
 
-def _keep_report(folder: Path, case: Case, trial: Trial) -> None:
+def _keep_report(bench: Bench, path: Path, trial: Trial) -> None:
     from maf_ci.report.stored import render_stored
 
-    run, bench = trial.runs[-1], trial.bench
+    run = trial.runs[-1]
     page = render_stored(run.store, run.run_id, _trusted(bench, ()))
-    write_atomically(folder / (re.sub(r"[^\w-]", "_", case.id) + ".html"), page.encode())
+    write_atomically(path, page.encode())
 
 
 def _trusted(bench: Bench, explicit: tuple[Path, ...]) -> list[Key]:

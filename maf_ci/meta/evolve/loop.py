@@ -140,8 +140,8 @@ class Evolver:
 
         A malformed proposal may be revised once, but one that fails screening may not.
         """
-        cases = self._runner.corpus.only([id for id in self._train if not self._scores[id].passed]).cases
-        reply = self._proposer.propose(bench, [(c, self._scores[c.id]) for c in cases], list(map(_told, self._rounds)))
+        failures = [self._scores[id] for id in self._train if not self._scores[id].passed]
+        reply = self._proposer.propose(bench, failures, list(map(_told, self._rounds)))
         try:
             return self._built(reply)
         except ConfigError as fault:
@@ -162,7 +162,8 @@ class Evolver:
             fault = screen(*texts, corpus.shas, self._bench.redactor)
             if fault:
                 raise EditRejected("screening", fault)
-        roles = {case.role or ("" if case.prompt else "coder") for case in corpus.only(self._train).cases}
+        training = [self._scores[id] for id in self._train]
+        roles = {case.role or ("" if case.prompt else "coder") for case in training}
         edits.require_effect(edit, roles, bool(self._bench.request.model))
         # Trying one edit until it wins would turn noise into a gain.
         if any(not differences(earlier, candidate) for earlier in self._tried):

@@ -17,7 +17,6 @@ from maf_ci.engine.agent.quoting import objects_with, quoted
 from maf_ci.engine.interface.plugins import with_plugins
 from maf_ci.engine.interface.seams import Extensions
 from maf_ci.goldens.bench import Bench
-from maf_ci.goldens.cases import Case
 from maf_ci.goldens.results import CaseResult
 from maf_ci.meta.evolve.edits import Proposal
 from maf_ci.tools.registry import all_tools
@@ -35,13 +34,13 @@ class Proposer:
         self._asked = 0
         self._messages: list[Message] = []
 
-    def propose(self, bench: Bench, failures: Sequence[tuple[Case, CaseResult]], earlier: Sequence[str]) -> str:
+    def propose(self, bench: Bench, failures: Sequence[CaseResult], earlier: Sequence[str]) -> str:
         # Each round begins at another failure, so that a long list is seen in turn.
         start = len(earlier) * _MAX_FAILURES % len(failures) if len(failures) > _MAX_FAILURES else 0
         shown = [*failures[start:], *failures[:start]][:_MAX_FAILURES]
         parts = {
-            "The harness": _harness(bench, {case.role for case, _ in failures}),
-            "Goldens that fail": "\n\n".join(_failure(*one) for one in shown),
+            "The harness": _harness(bench, {case.role or None for case in failures}),
+            "Goldens that fail": "\n\n".join(_failure(one) for one in shown),
             "What went wrong in recent real runs": _history(Store(bench.project.root / ".maf")),
             "Edits tried already": "\n".join(earlier),
         }
@@ -80,10 +79,11 @@ def _harness(bench: Bench, roles: set[str | None]) -> str:
     return json.dumps(described, indent=1, ensure_ascii=False)
 
 
-def _failure(case: Case, result: CaseResult) -> str:
+def _failure(result: CaseResult) -> str:
     last = result.attempts[-1]
     failed = [check for check in last.outcomes if not check]
-    lines = [f"{case.id} (role: {case.role or 'planned'})", f"Task: {shorten(case.prompt, 600) or 'fix the checks'}"]
+    task = shorten(result.prompt, 600) or "fix the checks"
+    lines = [f"{result.task_id} (role: {result.role or 'planned'})", f"Task: {task}"]
     lines += ["A hidden check failed." if one.hidden else f"{one.kind}: {shorten(one.detail, 600)}" for one in failed]
     return "\n".join([*lines, f"Last words: {shorten(last.output, 400)}"])
 
