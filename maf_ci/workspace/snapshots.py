@@ -40,6 +40,8 @@ class Snapshots:
         self._index = git.index
         self._start_tree = tree
         self._local = local
+        self._converted: set[str] = set()
+        """Files whose entries do not match them on disk, because they were stored or written through a conversion."""
         self._left_out = LeftOut()
         self._left_out.add([*self.submodules, *local.paths])
         self._personal_ignores = personal_ignores(repo, repo.paths())
@@ -143,6 +145,7 @@ class Snapshots:
         self._index.store(sorted(set(present) - set(converted)))
         if converted:
             self._index.put(self._conversion.store(self._root, converted))
+            self._converted.update(converted)
         self.files -= gone
         self.files.update(present)
         self.tree = self._index.write_tree()
@@ -157,8 +160,10 @@ class Snapshots:
         self.files.update(written)
         if self._local.paths:
             self._local.set_aside([change.path for change in self._repo.changes(self._start_tree, tree)])
-        converted = self._convertible(written)
+        # Git has also written, in its stored form, each file that did not match its entry.
+        converted = self._convertible(sorted({*written, *(self._converted & self.files)}))
         if converted:
+            self._converted.update(converted)
             entries = self._index.entries()
             self._conversion.rewrite(self._root, {path: entries[path] for path in converted})
 

@@ -267,6 +267,17 @@ def test_converted_files_are_checked_out_and_stored_as_the_users_git_does(repo):
         assert changed(tree) == {}
 
 
+def test_an_edited_file_stays_converted_while_others_are_restored(repo):
+    commit(repo.root, {".gitattributes": "*.bat text eol=crlf\n", "run.bat": b"a\r\n"})
+    with open_tree(repo) as tree:
+        write(tree.root, {"run.bat": b"a\r\nb\r\n"})
+        edited = tree.snapshot()
+        for _ in range(2):
+            write(tree.root, {"a.txt": "rewritten"})
+            assert tree.restore(edited) == ("a.txt",)
+            assert (tree.root / "run.bat").read_bytes() == b"a\r\nb\r\n"
+
+
 def test_autocrlf_changes_only_the_edited_line(repo):
     git(repo.root, "config", "--global", "core.autocrlf", "true")
     with open_tree(repo) as tree:
