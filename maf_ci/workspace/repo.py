@@ -77,7 +77,7 @@ class Repo:
 
         return Remotes(self.git)
 
-    @property
+    @cached_property
     def settings(self) -> GitSettings:
         return GitSettings(self.git)
 

@@ -12,7 +12,8 @@ class Refs:
 
     def resolve(self, name: str, kind: str = "commit") -> str:
         """The id of the commit or tree that any revision names."""
-        return self._git.text("rev-parse", "--verify", "--end-of-options", f"{name}^{{{kind}}}")
+        answer = self._git.about([name], "rev-parse", "--verify", "--end-of-options", f"{name}^{{{kind}}}")
+        return answer.decode().strip()
 
     def tip(self, ref: str) -> str:
         """Empty if there is no such ref."""

@@ -1,6 +1,7 @@
 """Git's configuration."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 
 from maf_ci.workspace.git.command import Git
@@ -14,15 +15,22 @@ class GitSettings:
 
     def ignore_file(self) -> Path:
         """Where the user's global ignore rules are, if there are any."""
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
-        setting = self._git.text("config", "--default", str(default), "core.excludesFile")
+        setting = str(Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore"))
+        if "core.excludesfile" in self._names:
+            setting = self._git.text("config", "core.excludesFile")
         return self._git.root / os.path.expanduser(setting)
 
     def writes_crlf(self) -> bool:
-        return self._git.text("config", "--type=bool-or-str", "--default=false", "core.autocrlf") == "true"
+        is_set = "core.autocrlf" in self._names
+        return is_set and self._git.text("config", "--type=bool-or-str", "core.autocrlf") == "true"
 
     def has_filters(self) -> bool:
-        return any(name.startswith("filter.") for name in self._git.records("config", "--list", "--name-only", "-z"))
+        return any(name.startswith("filter.") for name in self._names)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """Of all that is set, with sections and keys in lower case."""
+        return self._git.records("config", "--list", "--name-only", "-z")
 
 
 class SettingsFile:
