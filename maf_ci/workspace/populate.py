@@ -13,7 +13,7 @@ from maf_ci.workspace.repo import Repo
 def check_out(repo: Repo, commit: str, root: Path, index: Path) -> dict[str, Entry]:
     """Writes the files as the user's git would, before any of the repository's code has run."""
     private = repo.index.at(index)
-    private.for_folder(root).as_user().tolerating_missing_downloads().check_out(commit)
+    private.for_folder(root).as_user().tolerating_missing_downloads().on_every_core().check_out(commit)
     entries = private.entries()
     check_out_submodules(repo, pins_among(entries), root, index)
     return entries
@@ -45,9 +45,9 @@ def is_checked_out(submodule: Path) -> bool:
     return (submodule / ".git").exists() and submodule.resolve() == submodule
 
 
-def add_disposable_git(repo: Repo, source: GitPaths, commit: str, root: Path, index: Path) -> None:
+def add_disposable_git(source: GitPaths, commit: str, packed_refs: bytes, root: Path, index: Path) -> None:
     """Gives tools such as setuptools-scm and pre-commit a history and tags. maf never reads this `.git`."""
     git_dir = root / ".git"
     make_git_dir(git_dir, source, commit)
-    (git_dir / "packed-refs").write_bytes(repo.refs.packed())
+    (git_dir / "packed-refs").write_bytes(packed_refs)
     shutil.copy2(index, git_dir / "index")

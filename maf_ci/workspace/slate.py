@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from maf_ci.core.git_entries import folders_of
+from maf_ci.workspace.file_set import FileSet
 from maf_ci.workspace.inventory import Inventory, names_in
 from maf_ci.workspace.rundir import remove_tree
 
@@ -52,17 +52,16 @@ class Slate:
         }
 
 
-def outside_of(root: Path, files: set[str]) -> Iterator[str]:
+def outside_of(root: Path, files: FileSet) -> Iterator[str]:
     """All that lies in `root` beside these files. A folder stands for what it holds.
 
     Git would not do: it lists no pipe, no socket, nothing in a submodule and nothing called `.git`.
     """
-    folders = folders_of(files)
     pending = [""]
     while pending:
         prefix = pending.pop()
-        for path in {prefix + name for name in names_in(f"{root}/{prefix}")} - files:
-            if path in folders and not os.path.islink(root / path) and os.path.isdir(root / path):
+        for path in {prefix + name for name in names_in(f"{root}/{prefix}")} - files.paths:
+            if path in files.folders and not os.path.islink(root / path) and os.path.isdir(root / path):
                 pending.append(f"{path}/")
             else:
                 yield path

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from maf_ci.core.errors import GitError
 from maf_ci.core.git_entries import Entry
 from maf_ci.workspace.checkout import personal_ignores
 from maf_ci.workspace.conversion import Conversion
+from maf_ci.workspace.file_set import FileSet
 from maf_ci.workspace.leftout import LeftOut
 from maf_ci.workspace.local import LocalFiles, is_beyond_link
 from maf_ci.workspace.populate import pins_among
@@ -32,7 +33,7 @@ class Snapshots:
         self.tree = tree
         """The tree of the last snapshot."""
         self.submodules = pins_among(entries)
-        self.files = entries.keys() - self.submodules.keys()
+        self.files = FileSet(frozenset(entries.keys() - self.submodules.keys()))
         """The files and symbolic links of the last snapshot."""
         self._repo = repo
         self._git = git
@@ -50,7 +51,7 @@ class Snapshots:
 
     def take(self, paths: Sequence[str] | None) -> str:
         if paths is None or any(self._is_folder(path) for path in paths):
-            modified, untracked = self._scan()
+            modified, untracked = self._scan(self._untracked)
             touched = [*modified, *(path for path in untracked if not path.endswith("/"))]
         else:
             touched = sorted(set(paths) - self.ignored(paths))
@@ -60,11 +61,12 @@ class Snapshots:
     def restore(self, tree: str) -> tuple[str, ...]:
         # What commands left is deleted unread.
         before = self.tree
-        modified, strays = self._scan()
+        # The strays must be listed once the files are those of `tree`.
+        modified, strays = self._scan(self._untracked) if tree == before else (self._modified(), [])
         current = self._record(modified)
         if current != tree:
             self._switch(current, self._repo.resolve(tree, "tree"))
-        if modified or current != tree:
+        if modified or tree != before:
             strays = self._untracked()
         while strays:
             for path in strays:
@@ -74,15 +76,20 @@ class Snapshots:
         self._local.place()
         return tuple(change.path for change in self._repo.changes(before, current)) if current != before else ()
 
-    def leave_out_untracked(self) -> None:
-        self._left_out.add(self._index.untracked_tops())
+    def disown_changes(self) -> None:
+        """Leaves out what is new since the last snapshot, and undoes the edits."""
+        modified, new = self._scan(self._index.untracked_tops)
+        self._left_out.add(new)
         self._write_ignores()
+        if modified:
+            self.restore(self.tree)
+        self._local.place()
 
     def take_as_start(self) -> None:
         """From now on, the attributes of the last snapshot say which files are converted."""
         for copy in (self._git.session_index, self._git.start_index):
             shutil.copy2(self._git.index_file, copy)
-        attributes = any(path.endswith(".gitattributes") for path in self.files)
+        attributes = any(path.endswith(".gitattributes") for path in self.files.paths)
         attributes = attributes or (self._repo.paths().common / "info/attributes").exists()
         self._conversion = Conversion(self._repo, self._git.start_index, attributes)
 
@@ -91,13 +98,13 @@ class Snapshots:
         if pins_among(entries) == self.submodules:
             return False
         self.submodules = pins_among(entries)
-        self.files = entries.keys() - self.submodules.keys()
+        self.files = FileSet(frozenset(entries.keys() - self.submodules.keys()))
         self._left_out.add(self.submodules)
         self._write_ignores()
         return True
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
-        untracked = {path for path in paths if path not in self.files}
+        untracked = {path for path in paths if path not in self.files.paths}
         found = {path for path in untracked if path in self._left_out}
         found.update(path for path in paths if path in self._local)
         # Git answers for no path beyond a symbolic link.
@@ -110,10 +117,10 @@ class Snapshots:
         own = os.fsencode("".join(f"{pattern}\n" for pattern in self._left_out.patterns()))
         self._git.ignore_file.write_bytes(self._personal_ignores + own)
 
-    def _scan(self) -> tuple[list[str], list[str]]:
+    def _scan(self, list_untracked: Callable[[], list[str]]) -> tuple[list[str], list[str]]:
         """The modified files and the untracked ones. Each list takes a walk of the whole tree, so both run at once."""
         with ThreadPoolExecutor(1) as pool:
-            untracked = pool.submit(self._untracked)
+            untracked = pool.submit(list_untracked)
             return self._modified(), untracked.result()
 
     def _modified(self) -> list[str]:
@@ -146,8 +153,7 @@ class Snapshots:
         if converted:
             self._index.put(self._conversion.store(self._root, converted))
             self._converted.update(converted)
-        self.files -= gone
-        self.files.update(present)
+        self.files = self.files.changed(removed=gone, written=present)
         self.tree = self._index.write_tree()
         return self.tree
 
@@ -156,12 +162,11 @@ class Snapshots:
         self.tree = tree
         changes = [change for change in self._repo.changes(current, tree) if change.path not in self.submodules]
         written = [change.path for change in changes if change.status != "D"]
-        self.files.difference_update(change.path for change in changes)
-        self.files.update(written)
+        self.files = self.files.changed(removed={change.path for change in changes} - set(written), written=written)
         if self._local.paths:
             self._local.set_aside([change.path for change in self._repo.changes(self._start_tree, tree)])
         # Git has also written, in its stored form, each file that did not match its entry.
-        converted = self._convertible(sorted({*written, *(self._converted & self.files)}))
+        converted = self._convertible(sorted({*written, *(self._converted & self.files.paths)}))
         if converted:
             self._converted.update(converted)
             entries = self._index.entries()
@@ -181,4 +186,4 @@ class Snapshots:
     def _is_folder(self, path: str) -> bool:
         """Whether `path` is a folder, or may have been one."""
         kind = self._kind(path)
-        return kind == stat.S_IFDIR or (kind is None and path not in self.files)
+        return kind == stat.S_IFDIR or (kind is None and path not in self.files.paths)

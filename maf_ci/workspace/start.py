@@ -148,6 +148,9 @@ class _IndexCopy:
 
 
 def _differences(index: Index) -> dict[str, str]:
+    if not index.as_user().edited(submodule_commits=True):
+        return {}
+    # Some of them may only have been touched.
     index.as_user().refresh()
     return index.as_user().edited(submodule_commits=True)
 

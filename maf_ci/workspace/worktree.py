@@ -44,6 +44,7 @@ class Worktree:
         """Told when the copy holds files that no command has met yet: another commit's, or a submodule's."""
         self._commit = repo.resolve(commit)
         self._head = self._commit
+        self._refs = repo.refs.packed()
         self._run_directory = directory
         self._checkpoints = f"{CHECKPOINTS}/{run_id}"
         self._kept: set[str] = set()
@@ -58,7 +59,7 @@ class Worktree:
         self._snapshots = Snapshots(repo, self._git, self.start_tree, entries, self._local)
         self._renew_git()
         places: dict[Path, ListTops] = {folder: partial(names_in, folder) for folder in (self.home, self.tmp)}
-        places[self.root] = self._strays
+        places[self.root] = self.strays
         self._slate = Slate(places, self.directory / "backups")
         self._slate.remember()
 
@@ -79,7 +80,7 @@ class Worktree:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._run_directory.remove(wait=len(self._snapshots.files) < _MANY_FILES)
+        self._run_directory.remove(wait=len(self._snapshots.files.paths) < _MANY_FILES)
 
     @property
     def tree(self) -> str:
@@ -117,8 +118,7 @@ class Worktree:
     def exclude_untracked(self) -> None:
         """Disowns all that was written since the last snapshot: new files stay but are left out, edits are undone."""
         with self._lock:
-            self._snapshots.leave_out_untracked()
-            self._snapshots.restore(self._snapshots.tree)
+            self._snapshots.disown_changes()
             self._slate.remember()
 
     def also_scrub(self, folder: Path, tops: ListTops) -> None:
@@ -175,7 +175,12 @@ class Worktree:
     def files(self) -> list[str]:
         """The files and symbolic links of the last snapshot."""
         with self._lock:
-            return sorted(self._snapshots.files)
+            return list(self._snapshots.files.in_order)
+
+    def strays(self) -> list[str]:
+        """All that is in no snapshot, ignored or not. A folder stands for what it holds."""
+        with self._lock:
+            return [path for path in outside_of(self.root, self._snapshots.files) if path != ".git"]
 
     def submodules(self) -> list[str]:
         return sorted(self._snapshots.submodules)
@@ -201,14 +206,10 @@ class Worktree:
 
     def _renew_git(self) -> None:
         remove_tree(self.root / ".git")
-        add_disposable_git(self.repo, self.git_paths, self._head, self.root, self._git.start_index)
-
-    def _strays(self) -> list[str]:
-        """All that is in no snapshot, ignored or not. A folder stands for what it holds."""
-        return [path for path in outside_of(self.root, self._snapshots.files) if path != ".git"]
+        add_disposable_git(self.git_paths, self._head, self._refs, self.root, self._git.start_index)
 
     def _has_room_for(self, path: str) -> bool:
-        return not any(str(place) in self._snapshots.files for place in (path, *Path(path).parents))
+        return not any(str(place) in self._snapshots.files.paths for place in (path, *Path(path).parents))
 
 
 class Savepoint:

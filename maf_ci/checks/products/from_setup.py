@@ -9,6 +9,7 @@ from pathlib import Path
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.products.installs import local_installs
 from maf_ci.checks.products.recipes import COMPILED_SOURCE, EXTENSION, Recipe, Recipes, may_be_source
+from maf_ci.workspace.file_set import FileSet
 from maf_ci.workspace.rundir import remove_tree
 from maf_ci.workspace.slate import outside_of
 from maf_ci.workspace.worktree import Worktree
@@ -81,7 +82,7 @@ class SetupProducts:
 
     def _untracked(self) -> list[str]:
         known = {*self._worktree.files(), *self._worktree.local_files(), *self._worktree.submodules()}
-        return list(outside_of(self._worktree.root, known))
+        return list(outside_of(self._worktree.root, FileSet(frozenset(known))))
 
     def _recipes_of(self, left: Sequence[str]) -> list[Recipe]:
         root = self._worktree.root

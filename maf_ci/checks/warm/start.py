@@ -17,7 +17,6 @@ from maf_ci.checks.warm.inputs import ReadWatch
 from maf_ci.checks.warm.store import Record, Store
 from maf_ci.core.ids import digest
 from maf_ci.workspace.rundir import remove_tree
-from maf_ci.workspace.slate import outside_of
 from maf_ci.workspace.toolchains import host_environment
 from maf_ci.workspace.worktree import Worktree
 
@@ -117,7 +116,7 @@ class WarmStart:
         return {*files, *(above for folder in {file.parent for file in files} for above in (folder, *folder.parents))}
 
     def _tops_in_tree(self) -> list[str]:
-        return [top for top in outside_of(self._worktree.root, set(self._worktree.files())) if top != ".git"]
+        return self._worktree.strays()
 
     def _key_of(self, layer: str) -> str:
         return digest([self._key, layer])[:32]
