@@ -2,6 +2,7 @@
 
 import base64
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -10,7 +11,7 @@ import re2
 
 from maf_ci.security.randomness import MIN_LENGTH, looks_random
 from maf_ci.security.secret_names import STEMS, Naming, naming_of
-from maf_ci.security.secrets import Secret, is_placeholder, re2_options
+from maf_ci.security.secrets import Secret, is_placeholder, merged, re2_options
 
 GENERIC = "generic-secret"
 _MAX_NAME = 200
@@ -87,10 +88,34 @@ _NO_SECRET = (
 # Kubernetes' sealed secrets are encrypted.
 _SEALED = re.compile(r"Ag[A-Za-z0-9+/]{300}")
 _SEARCH_WIDGET = re.compile(rb"(?i)docsearch|index_?name")
+# A call, an index, a pointer's declaration or a dotted name.
+_EXPRESSION = re.compile(
+    rb"[*&(]*[A-Za-z_]\w*(?:(?:\)?\.|->|::)[A-Za-z_]\w*)*[(\[][\w.,:*>()\[\]-]*"
+    rb"|[*&(]*[a-z_][a-z\d_]*(?:(?:\)?\.|->|::)[A-Za-z_]\w*)+[):]*|[*&(]+[a-z_][A-Za-z_]*"
+)
+# What a diff or a listing puts before a file's line.
+_MARGIN = r"\n(?:[+-]| *\d+[\t:|])"
 
 
-def find_generic(path: str, data: bytes) -> Iterator[Secret]:
-    is_code = _CODE.search(path) is not None
+def with_generic(known: list[Secret], data: bytes, path: str | None = None) -> list[Secret]:
+    """In order. A value of a known format stays that, whatever its name. With no `path`, `data` may be any text."""
+    # None would mean that RE2 gave up, since the last trigger always matches.
+    triggered = _triggers().Match(data) or range(3)
+    if len(triggered) == 1:
+        return known
+    if path is None:
+        data = re.sub(_MARGIN.encode(), lambda margin: b"\n".ljust(len(margin[0])), b"\n" + data)[1:]
+    found = [*(_named(path, data) if 0 in triggered else ()), *(_unnamed(data) if 1 in triggered else ())]
+    generic = []
+    for secret in merged(found):
+        earlier = bisect_left(known, secret.end, key=lambda other: other.start)
+        if not earlier or known[earlier - 1].end <= secret.start:
+            generic.append(secret)
+    return sorted([*known, *generic])
+
+
+def _named(path: str | None, data: bytes) -> Iterator[Secret]:
+    is_code = path is not None and _CODE.search(path) is not None
     position = 0
     while match := _compiled(_ASSIGNMENT).search(data, position):
         # What was taken for a value may hold another name, as a connection string does.
@@ -106,14 +131,18 @@ def find_generic(path: str, data: bytes) -> Iterator[Secret]:
         naming = Naming.SURE if name.lower() == "identified by" else naming_of(name)
         if naming is Naming.NO or not _is_assignment(name, before, link):
             continue
-        if is_code and not quote and not _is_text(name, before, link):
-            continue
         value = _quoted(data, start, quote) if quote else _bare(data, start, before, link)
+        may_be_code = is_code or (path is None and _EXPRESSION.fullmatch(value))
+        if may_be_code and not quote and not _is_text(name, before, link):
+            continue
         if naming is Naming.LIKELY and len(value) < _MIN_UNDER_A_LIKELY_NAME:
             continue
         if _is_secret(value) and not _is_published(name, before, data, start):
             position = start + len(value)
             yield Secret(start, position, GENERIC)
+
+
+def _unnamed(data: bytes) -> Iterator[Secret]:
     for match in _compiled(_UNNAMED).finditer(data):
         start, end = match.span(match.lastindex)
         value = data[start : min(end, start + _MAX_VALUE)]
@@ -190,6 +219,17 @@ def _is_published(name: str, before: bytes, data: bytes, start: int) -> bool:
         return True
     is_api_key = re.fullmatch(r"(?i)api[_-]?key", name) is not None
     return is_api_key and _SEARCH_WIDGET.search(data, max(start - _NEARBY, 0), start + _NEARBY) is not None
+
+
+@cache
+def _triggers() -> Any:
+    """One pass that tells which of the two searches is worth its time."""
+    triggers = re2.Set.SearchSet(re2_options())
+    # A value on a later line than its name may stand behind a margin.
+    for trigger in (rf"{_ASSIGNMENT}|(?i:{STEMS})[\s\S]*{_MARGIN}", _UNNAMED, "^"):
+        triggers.Add(trigger.encode())
+    triggers.Compile()
+    return triggers
 
 
 @cache

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from maf_ci.security.generic import GENERIC, with_generic
 from maf_ci.security.literals import MIN_LENGTH, secret_variables, spellings
 from maf_ci.security.secrets import Secret, find_secrets, is_placeholder, merged
 
@@ -16,6 +17,9 @@ T = TypeVar("T")
 JOB_SECRET = "job-secret"
 _MARKER = re.compile(r"\[REDACTED:[a-z0-9-]+(?:#[0-9a-f]{6})?\]")
 _GUESSABLE = (JOB_SECRET, "url-password")
+_TOO_LONG_TO_GUESS = 16
+_SHORT_CHARS = 200
+_CACHED_CHARS = 100_000
 _LATER_LINE = re.compile(rb"\n(?: *\d+[\t:|])?(?:\+|-(?!----[A-Z]))?[ \t]*([^\r\n]*)")
 
 
@@ -25,13 +29,16 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._literals = tuple({spelling for secret in secrets for spelling in spellings(secret)})
         # Events repeat the same few keys, roles and paths.
-        self._short_text = functools.lru_cache(1024)(self.text)
+        self._short_text = functools.lru_cache(1024)(self._redacted)
+        # A tool's result is redacted by the tool, for the model, and for the log.
+        self._recent_text = functools.lru_cache(8)(self._redacted)
 
     @classmethod
     def for_environment(cls, extra: Sequence[str] = ()) -> "Redactor":
         return cls([*secret_variables(os.environ), *extra])
 
     def find(self, data: bytes) -> list[Secret]:
+        """The known formats and the job's own secrets. Generic ones are less sure, and withhold no file."""
         found = find_secrets(data)
         for literal in self._literals:
             start = data.find(literal)
@@ -51,10 +58,15 @@ class Redactor:
         return sum(map(data.count, self._literals))
 
     def text(self, text: str) -> str:
+        if len(text) < _SHORT_CHARS:
+            return self._short_text(text)
+        return self._recent_text(text) if len(text) < _CACHED_CHARS else self._redacted(text)
+
+    def _redacted(self, text: str) -> str:
         if len(text) < MIN_LENGTH and text.isascii():
             return text
         data = _encode(text)
-        found = self.find(data)
+        found = with_generic(self.find(data), data)
         if not found:
             return text
         pieces = list(_line_by_line(data, found))
@@ -76,7 +88,7 @@ class Redactor:
             return text
         data = _encode(original)
         meanings: dict[str, set[str]] = defaultdict(set, {mark: {mark} for mark in _MARKER.findall(original)})
-        for start, end, kind in _line_by_line(data, self.find(data)):
+        for start, end, kind in _line_by_line(data, with_generic(self.find(data), data)):
             for tagged in (False, True):
                 meanings[_marker(kind, data[start:end], tagged=tagged)].add(_decode(data[start:end]))
 
@@ -93,7 +105,7 @@ class Redactor:
 
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._short_text(value) if len(value) < 200 else self.text(value)
+            return self.text(value)
         if not value or isinstance(value, int | float):
             return value
         if isinstance(value, list):
@@ -107,7 +119,8 @@ class Redactor:
 
 def _marker(kind: str, value: bytes, *, tagged: bool) -> str:
     """A tag tells secrets of one kind apart. A password gets none, since its digest would help to guess it."""
-    if tagged and kind not in _GUESSABLE:
+    is_guessable = kind in _GUESSABLE or (kind == GENERIC and len(value) < _TOO_LONG_TO_GUESS)
+    if tagged and not is_guessable:
         return f"[REDACTED:{kind}#{hashlib.sha256(value).hexdigest()[:6]}]"
     return f"[REDACTED:{kind}]"
 

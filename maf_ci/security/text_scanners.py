@@ -2,14 +2,13 @@
 
 import hashlib
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 
 from maf_ci.core.findings import Severity
 from maf_ci.security.expiry import has_expired
-from maf_ci.security.generic import GENERIC, find_generic
+from maf_ci.security.generic import GENERIC, with_generic
 from maf_ci.security.redaction import JOB_SECRET, Redactor
-from maf_ci.security.secrets import Secret, is_placeholder, merged
+from maf_ci.security.secrets import Secret, is_placeholder
 from maf_ci.security.source import FileVersion, Hit
 
 _DESCRIPTIONS = {
@@ -58,16 +57,8 @@ def scan_secrets(source: FileVersion, redactor: Redactor) -> Iterator[Hit]:
 
 
 def _secrets_in(source: FileVersion, redactor: Redactor) -> list[Secret]:
-    """In order. A value of a known format is judged as that, whatever its name."""
     known = redactor.find(source.data)
-    if _is_binary(source.data):
-        return known
-    generic = []
-    for secret in merged(list(find_generic(source.path, source.data))):
-        earlier = bisect_left(known, secret.end, key=lambda other: other.start)
-        if not earlier or known[earlier - 1].end <= secret.start:
-            generic.append(secret)
-    return sorted([*known, *generic])
+    return known if _is_binary(source.data) else with_generic(known, source.data, source.path)
 
 
 def _severity(source: FileVersion, secret: Secret) -> Severity:

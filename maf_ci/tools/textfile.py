@@ -1,6 +1,7 @@
 """A file as a model sees it, and the way back to its real bytes."""
 
 import codecs
+import contextlib
 import re
 from collections import Counter, defaultdict, deque
 from pathlib import Path
@@ -123,18 +124,20 @@ class TextFile:
                 raise BadInput(f"Several lines differ only in hidden text: {shown.strip()}", "Edit one at a time.")
         kept = [sources[shown].popleft() if sources.get(shown) else None for shown in new]
         dropped = "".join(line for lines in sources.values() for line in lines)
+        hidden = sum(len(MARKER.findall(shown)) * len(lines) for shown, lines in sources.items())
         typed = "".join(shown for shown, line in zip(new, kept, strict=True) if line is None)
         ending = "\r\n" if 2 * self._text.count("\r\n") > self._text.count("\n") else "\n"
-        fresh = iter(split_lines(self._reveal(typed, dropped).replace("\n", ending)))
+        fresh = iter(split_lines(self._reveal(typed, dropped, hidden).replace("\n", ending)))
         return [next(fresh) if line is None else line for line in kept]
 
-    def _reveal(self, typed: str, dropped: str) -> str:
-        """Puts the hidden text of the replaced lines into the lines that replace them."""
+    def _reveal(self, typed: str, dropped: str, markers: int) -> str:
+        """Puts the hidden text of the replaced lines, which showed `markers`, into the lines that replace them."""
         typed = _with_unknown_bytes(typed, dropped)
-        try:
-            return self._redactor.restore(typed, dropped)
-        except ValueError:
-            return self._with_secrets(typed)
+        # A secret whose name is on a line that stays is not found in `dropped`, and another would take its place.
+        if markers and len(MARKER.findall(self._redactor.text(dropped))) == markers:
+            with contextlib.suppress(ValueError):
+                return self._redactor.restore(typed, dropped)
+        return self._with_secrets(typed)
 
     def _with_secrets(self, text: str) -> str:
         try:

@@ -14,6 +14,8 @@ from maf_ci.security.randomness import looks_random
 from maf_ci.security.redaction import Redactor
 from maf_ci.security.source import FileVersion
 from maf_ci.security.text_scanners import scan_secrets
+from maf_ci.tools.errors import BadInput
+from maf_ci.tools.textfile import TextFile
 from tests.security.samples import sample
 
 ALNUM = string.ascii_letters + string.digits
@@ -154,6 +156,47 @@ HARMLESS = [
 
 def test_a_random_value_under_a_secrets_name_blocks():
     assert [case for case in SECRETS if hits(*case) != [("generic-secret", "high")]] == []
+
+
+@pytest.mark.parametrize("margin", ["", "+", "-", "  12\t"])
+def test_what_blocks_is_redacted_also_in_a_diff_or_a_listing(margin):
+    redactor = Redactor()
+    for _, text in SECRETS:
+        text = "".join(margin + line for line in text.replace("«»", drawn()).splitlines(keepends=True))
+        shown = redactor.text(text)
+        assert "[REDACTED:generic-secret]" in shown
+        assert drawn() not in shown
+        assert (redactor.text(shown), redactor.restore(shown, text)) == (shown, text)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "token = self._fp.read(1)[0]",
+        "user, passwd = self.get_user_passwd(proxyhost, realm)",
+        "def load(private_key: ed25519.Ed25519PrivateKey) -> None:",
+        "PK11SymKey *PK11_Derive(PK11SymKey *base);",
+        "extern struct passwd *getpwuid (uid_t uid);",
+        "(p).pws.pw_passwd = (p).pws.pw_name",
+    ],
+)
+def test_an_expression_is_not_redacted(code):
+    assert Redactor().text(code) == code
+
+
+@pytest.mark.parametrize(("length", "markers"), [(12, 1), (24, 2)])
+def test_only_a_secret_too_long_to_guess_gets_a_digest(length, markers):
+    shown = Redactor().text("".join(f"password={drawn(length=length, seed=seed)}\n" for seed in (1, 2)))
+    assert shown.count("[REDACTED:") == 2
+    assert len(set(shown.splitlines())) == markers
+
+
+def test_an_edit_never_gives_one_secret_the_place_of_another():
+    first, second = (drawn(length=12, seed=seed) for seed in (1, 2))
+    file = TextFile(f"- name: DB_PASSWORD\n  value: {first}\n  password: {second}\n".encode(), Redactor())
+    assert file.rewritten(file.view.replace("  password:", "  secret:")).decode().endswith(f"secret: {second}\n")
+    with pytest.raises(BadInput, match="several secrets"):
+        file.rewritten(file.view.replace("\n  ", "\n    "))
 
 
 def test_placeholders_hashes_and_ids_pass():

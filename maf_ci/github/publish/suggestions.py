@@ -12,6 +12,8 @@ from maf_ci.github.event.pulls import Pull
 from maf_ci.github.publish.hunks import PullDiff
 from maf_ci.github.publish.reviews import Remark, post_review
 from maf_ci.report import escape
+from maf_ci.security.redaction import Redactor
+from maf_ci.tools.textfile import split_lines
 from maf_ci.workspace.git.diffs import Hunk
 from maf_ci.workspace.repo import Repo
 
@@ -36,11 +38,15 @@ def suggest(api: Api, repo: Repo, pull: Pull, record: RunRecord, heading: str) -
 def _remarks(repo: Repo, diff: PullDiff, tree: str, path: str) -> Iterator[Remark]:
     """A file is suggested whole or not at all: half of its change would be worse than none."""
     old, new = _lines(repo.read(diff.head, path)), _lines(repo.read(tree, path))
-    change = repo.diff(diff.head, tree, [path])
+    change = Redactor().text(repo.diff(diff.head, tree, [path]))
     hunks = repo.diffs.hunks(diff.head, tree, [path], 0) if old and new and "\nnew mode " not in change else []
     edits = [_edit(hunk, old, new) for hunk in hunks]
     apart = all(before[1] < after[0] for before, after in itertools.pairwise(edits))
-    if edits and apart and all(diff.shows(path, first, last) and MARKER not in text for first, last, text in edits):
+    # A suggestion cannot hold a marker, which would be committed in place of the secret.
+    redacted = [split_lines(Redactor().text("".join(lines))) for lines in (old, new)]
+    shows_secret = edits != [_edit(hunk, *redacted) for hunk in hunks]
+    in_sight = all(diff.shows(path, first, last) and MARKER not in text for first, last, text in edits)
+    if edits and apart and in_sight and not shows_secret:
         for first, last, text in edits:
             place = escape.code(f"{path}:{first}-{last}" if last > first else f"{path}:{first}")
             block = escape.fence(text[:-1], "suggestion") if text else "```suggestion\n```"

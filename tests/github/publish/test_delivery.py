@@ -195,6 +195,17 @@ def test_a_pull_request_from_the_default_branch_is_not_pushed_to(hub):
     assert (deliver(job, result).how, hub.tip("main")) == ("pr", main)
 
 
+def test_a_suggestion_shows_no_generic_secret_and_commits_no_marker(hub):
+    value = "q8Zx" + "3Lk9Wv2Rt7Yp"
+    theirs = {"on.ini": f"password = {value}\n", "beside.ini": f"password = {value}\nport = 1\n"}
+    ours = {"on.ini": f"db_password = {value}\n", "beside.ini": f"password = {value}\nport = 2\n"}
+    job, result = changed(hub, hub.open_pull(theirs), ours, delivery="suggest")
+    deliver(job, result)
+    [suggestion], [review] = hub.review_comments, hub.reviews
+    assert suggestion["path"] == "beside.ini" and "```suggestion\nport = 2\n" in suggestion["body"]
+    assert "+db_password = [REDACTED:generic-secret]" in review["body"] and value not in review["body"]
+
+
 def test_a_withheld_patch_is_never_suggested(hub):
     job, result = changed(hub, hub.open_pull(BROKEN), delivery="suggest")
     result.record.events[-1] = result.finished.model_copy(update={"patch_withheld": True})
