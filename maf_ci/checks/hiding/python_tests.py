@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections import Counter
+from functools import lru_cache
 
 _DEFINITION = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPLICIT = re.compile(r"setup|teardown|pytest|load_tests|collect_ignore|__|^run$|^assert|^fail", re.I)
@@ -20,14 +21,17 @@ def parse(text: str) -> ast.Module | None:
         return None
 
 
+# Several judges ask about the same file, and writing a long one out takes a good part of a second.
+@lru_cache(maxsize=16)
 def existing_parts(old: str, new: str) -> tuple[str, str]:
     """Both versions in one layout, the new one without what it merely adds."""
     before, after = parse(old), parse(new)
     if before is None or after is None:
         return old, new
-    words = set(re.findall(r"\w+", ast.unparse(before)))
-    _drop_additions(after, before, words)
-    return _normal(before), _normal(after)
+    imports = [ast.unparse(node) for node in _imports(before)]
+    had = _normal(before)
+    _drop_additions(after, before, words=set(re.findall(r"\w+", " ".join([*imports, had]))))
+    return had, _normal(after)
 
 
 def existing_examples(old: str, new: str) -> tuple[str, str]:
@@ -78,10 +82,13 @@ def _bound_name(node: ast.stmt) -> str:
     return ""
 
 
+def _imports(module: ast.Module) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
 def _normal(module: ast.Module) -> str:
-    imports = [node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
-    module.body = [node for node in module.body if node not in imports]
-    code = ast.unparse(module)
+    imports = _imports(module)
+    code = ast.unparse(ast.Module([node for node in module.body if node not in imports], type_ignores=[]))
     used = set(re.findall(r"\w+", code))
     bound = {
         f"{'.' * getattr(node, 'level', 0)}{getattr(node, 'module', '')} {ast.unparse(alias)}"
