@@ -195,6 +195,14 @@ def test_a_task_may_update_the_tests_that_it_breaks_but_not_weaken_them(tmp_path
     assert ("they now ask less of it" in result.finished.reason) == (outcome != "done")
 
 
+def test_a_weakened_test_is_not_excused_by_failing_when_it_runs_alone(tmp_path):
+    tests = "from calc import add\n\nkept = []\n\n\ndef test_keep():\n    kept.append(2)\n\n\n"
+    tests += "def test_add():\n    assert add(kept[0], 3) == 5\n"
+    repo = pytest_target(tmp_path, {**GREEN, "test_calc.py": tests})
+    result = task(repo, put("calc.py", BROKEN), put("test_calc.py", tests.replace("3) == 5", "0) == 2")))
+    assert (result.outcome, results(result)["old-tests"]) == ("needs-approval", "refuted")
+
+
 BLIND = {
     "it stops at once": ("echo no build cache; exit 1", "no build cache"),
     "it crashes": ("python -S -c 'import calc; open(\"cache/x\")'", "cache/x"),

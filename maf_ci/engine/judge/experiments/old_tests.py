@@ -9,6 +9,7 @@ from maf_ci.checks.compare import failing
 from maf_ci.checks.integrity import edited_helpers, in_test_area
 from maf_ci.checks.patching import may_reach_other_tests
 from maf_ci.checks.selection import runs_tests
+from maf_ci.checks.substance import is_code
 from maf_ci.checks.suite import SETUP
 from maf_ci.core.failure_id import FailureId, labels
 from maf_ci.core.signals import CheckResult
@@ -108,7 +109,8 @@ class OldTestsExperiment:
         broken = frozenset(map(self._as_named_now, broken))
         tree = with_files_of(self._repo, self._change.authored_from, self._change.tree, self._edited)
         by_check = {
-            check: sorted(one.key for one in broken if one.check == check and one.key) for check in self._checks
+            check: sorted({_with_its_company(one.key) for one in broken if one.check == check and one.key})
+            for check in self._checks
         }
         by_check = {check: keys for check, keys in by_check.items() if keys or FailureId(check) in broken}
 
@@ -154,6 +156,12 @@ class OldTestsExperiment:
 
 def _test_files(result: CheckResult) -> set[str]:
     return {test.partition("::")[0] for test in result.passed_tests or ()}
+
+
+def _with_its_company(test: str) -> str:
+    """Its file, where the id names one. A test that needs those before it fails alone, however little it asks."""
+    file = test.partition("::")[0]
+    return file if is_code(file) else test
 
 
 def _within(test: FailureId, group: FailureId) -> bool:

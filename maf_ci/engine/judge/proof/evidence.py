@@ -33,6 +33,8 @@ class Evidence:
     """New and changed tests that cannot even be loaded there."""
     flaky: frozenset[FailureId] = frozenset()
     experiments: tuple[Experiment, ...] = ()
+    in_full: bool = False
+    """Whether the whole checks were run, because some test fails when it runs alone."""
 
     @property
     def tests(self) -> frozenset[FailureId]:
@@ -94,7 +96,7 @@ class EvidenceSearch:
             step = "new-tests-in-full" if in_full else "new-tests"
             trial = self._trials.run(step, "new-tests", split.new_tests_on_old_code.tree, tests, in_full=in_full)
         failing = trial.failed & (split.passed_on_head | self._trials.unnamed)
-        return Evidence(trial, failing, trial.unloadable & split.new_and_changed)
+        return Evidence(trial, failing, trial.unloadable & split.new_and_changed, in_full=in_full)
 
     def _cause(
         self, evidence: Evidence, planting: PlantedTestExperiment

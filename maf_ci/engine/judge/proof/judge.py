@@ -131,6 +131,8 @@ class ProofJudge(Judge):
         evidence = EvidenceSearch(repo, commands, split, baseline, measured).run(
             old_tests.failed | old_tests.unloadable
         )
+        if evidence.in_full and old_tests.failed:
+            old_tests = self._old_tests(split, measured, cured, in_full=True)
         # A check that names no tests is tried as a whole, and answers for each failure that was read from it.
         flaky = facts.flaky | evidence.flaky | {one for one in cured if FailureId(one.check) in evidence.flaky}
 
@@ -162,7 +164,9 @@ class ProofJudge(Judge):
             proof=facts.proof.model_copy(update=details),
         )
 
-    def _old_tests(self, split: SplitChange, measured: Measurement, cured: frozenset[FailureId]) -> Trial:
+    def _old_tests(
+        self, split: SplitChange, measured: Measurement, cured: frozenset[FailureId], *, in_full: bool = False
+    ) -> Trial:
         """The base's tests on the head's source. Unless the change has both halves, that is a tree that has run."""
         edits = split.edits
         if not (edits.paths and edits.sources):
@@ -170,7 +174,8 @@ class ProofJudge(Judge):
         trials = Trials(self._commands, measured.results, cured)
         tests = split.old_tests_in_question() | (cured & split.ran_on_base)
         tests |= trials.unnamed if any(map(edits.alters_what_it_had, edits.paths)) else trials.cured_unnamed
-        return trials.run("control", "control", split.old_tests_on_new_code, tests) if tests else Trial()
+        step = "control-in-full" if in_full else "control"
+        return trials.run(step, "control", split.old_tests_on_new_code, tests, in_full=in_full) if tests else Trial()
 
     def _signs(self, split: SplitChange, vanished: Sequence[CheckResult], evidence: Evidence) -> list[Question]:
         """Source can be aimed only at a test that would fail without it, so those are what it is read beside."""

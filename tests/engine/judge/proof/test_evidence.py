@@ -91,6 +91,18 @@ def test_javascript_has_evidence_and_coverage_too(tmp_path):
     result = prove(branch(tmp_path, head, base, [{"name": "tests", "run": "node --test"}]))
     assert (result.outcome, result.finished.fixed) == ("proved", ("tests: half.test.js::odd",))
     assert result.finished.proof.coverage.not_run == {"half.js": (3,)}
+    with_old_tests = [ran.stage for ran in result.record.all(ChecksRan) if "even" in str(ran.results[0].passed_tests)]
+    assert with_old_tests == ["before", "after"]
+
+
+def test_a_test_that_needs_those_before_it_is_neither_evidence_nor_broken(tmp_path):
+    def tests(use):
+        return suite("\nshared = []", add="shared.append(8)", half=f"self.assertEqual(calc.half({use}), 4)")
+
+    head = {"calc.py": CALC.replace("a + b", "b + a"), "test_calc.py": tests("shared[-1]")}
+    result = prove(branch(tmp_path, head, {"test_calc.py": tests("shared[0]")}))
+    assert (result.outcome, result.finished.fixed) == ("proved", ())
+    assert names(result.finished.proof.pass_either_way) == ["test_half"]
 
 
 def test_a_head_with_other_dependencies_gets_its_own_setup(tmp_path):
