@@ -45,11 +45,16 @@ class CheckRunner:
         self._redact = redact
 
     def run(self, spec: CheckSpec, timeout: float | None, only: Sequence[str] = ()) -> CheckResult:
-        """`only` holds test ids or files. JavaScript runners run the whole of each file, and unknown ones everything.
+        """`only` holds test ids or files. A runner that maf does not know runs everything.
 
         If none of those tests runs, the result is a failure that names no test.
         """
-        return self._run(spec, timeout, Selection(tuple(only)))
+        selection = Selection.of(only)
+        result = self._run(spec, timeout, selection)
+        if selection.titles and result.status != "timed-out" and _lacks_any(result, only):
+            # A title may hold a time or a random value, and a subtest exists only once its parent runs.
+            return self._run(spec, timeout, replace(selection, titles=()))
+        return result
 
     def run_filtered(self, specs: Sequence[CheckSpec], text: str, timeout: float | None) -> list[CheckResult]:
         """The results of the checks in which a model's filter matches a test. If there is none, a failure."""
@@ -185,6 +190,12 @@ def _check_exit_status(done: Completed, tests: Tests) -> None:
     # Mocha's status is the number of failures.
     if done.exit_code not in (1, _CARGO_FAILED, min(tests.count_failures(), 255)) and not tests.cut_short:
         tests.fault(f"The test runner ended with status {done.exit_code}, which failing tests do not explain.")
+
+
+def _lacks_any(result: CheckResult, wanted: Sequence[str]) -> bool:
+    """Whether one of these tests did not run. Mocha joins a suite's name to a test's with a space, and no `>`."""
+    ran = [*(result.passed_tests or ()), *(failure.test_id for failure in result.failures)]
+    return bool({test.replace(" > ", " ") for test in wanted} - {test.replace(" > ", " ") for test in ran})
 
 
 def _any_unseen(selection: Selection, tests: Tests) -> bool:

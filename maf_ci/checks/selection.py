@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from maf_ci.config.checks import CheckSpec
 
 _TESTS = re.compile(r"test|jest|mocha|\btox\b|\bnox\b|\bspec\b")
 _BEFORE_AN_ID = re.compile(r"\s+(?=[^\s:]+\.\w+::)")
+_JAVASCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _REPEAT_NUMBER = re.compile(r" \(\d+\)$")
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`"""
 # Quoted text is passed over, since a word that is added there would lose its own quotes.
@@ -36,6 +38,13 @@ class Selection:
     def __bool__(self) -> bool:
         return bool(self.tests or self.name)
 
+    @classmethod
+    def of(cls, tests: Sequence[str]) -> "Selection":
+        """One pattern of titles serves all files, so if any JavaScript file is wanted whole, all of them are."""
+        places = [test.partition("::") for test in tests]
+        titles = tuple(_REPEAT_NUMBER.sub("", title) for file, _, title in places if _JAVASCRIPT.search(file))
+        return cls(tuple(tests), titles=titles if all(titles) else (), whole_titles=True)
+
 
 def runs_tests(spec: CheckSpec) -> bool:
     return bool(spec.rerun or spec.junit or _TESTS.search(f"{spec.name} {spec.run}"))
@@ -57,10 +66,7 @@ def read_filter(text: str, spec: CheckSpec, root: Path) -> Selection | None:
         if not tests or not all(tests):
             continue
         own = tuple(test for test in tests if spec.cwd == "." or f"{test}/".startswith(f"{spec.cwd}/"))
-        if not own:
-            return None
-        titles = tuple(_REPEAT_NUMBER.sub("", test.partition("::")[2]) for test in own)
-        return Selection(own, titles=titles if all(titles) else (), whole_titles=True)
+        return Selection.of(own) if own else None
     return Selection(name=text, titles=(text,))
 
 

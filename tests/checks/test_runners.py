@@ -79,7 +79,7 @@ def red_test(runner):
 
 
 @runners()
-def test_tests_are_named_by_file_and_rerun_by_file(project, runner):
+def test_tests_are_named_by_file_and_rerun_by_title(project, runner):
     repo, red = project(runner, TWO_FILES), red_test(runner)
     [result] = repo.run()
     assert [(one.test_id, one.line) for one in result.failures] == [(red, 3)], result.output
@@ -87,8 +87,17 @@ def test_tests_are_named_by_file_and_rerun_by_file(project, runner):
     assert "[maf" not in result.output
 
     [again] = repo.suite.rerun([result])
-    assert ran(again) == {red, f"{red} again"}
+    assert ran(again) == {red}
     assert compare([result], [again], failing([result])).inherited
+
+
+@runners("jest 30", "vitest 5", "mocha 12", "node 20")
+def test_a_title_that_differs_on_each_run_is_rerun_with_its_file(project, runner):
+    text = 'it(`draws ${Math.random()}`, () => assert.ok(false));\nit("steady", () => {});\n'
+    repo = project(runner, {**TWO_FILES, "src/a.test.js": text})
+    [again] = repo.suite.rerun(repo.run())
+    assert [one.test_id.split()[0] for one in again.failures] == ["src/a.test.js::draws"], again.output
+    assert again.passed_tests == ("src/a.test.js::steady",)
 
 
 @runners("mocha 11", "mocha 12")

@@ -92,6 +92,7 @@ def plant(path: str, source: str, assertions: Collection[str], mark: str) -> Pla
     """One test for each kind, declared as the file declares its own."""
     declared = set(_DECLARATION.findall(source))
     declare = "it" if "it" in declared else "test"
+    suite = f"{mark} > " if "describe" in declared else ""
     lines, tests = [], []
     for number, assertion in enumerate(sorted(assertions)):
         name = f"case {mark} {number:02}"
@@ -99,8 +100,8 @@ def plant(path: str, source: str, assertions: Collection[str], mark: str) -> Pla
         parameter = "t" if assertion.startswith("t.") else ""
         test = f'{declare}("{name}", async ({parameter}) => {{ {_FAILING_CODE[assertion]}; }});'
         lines += ["// prettier-ignore", "// @ts-ignore", test]
-        tests.append(PlantedTest(name, assertion, path))
-    if "describe" in declared:
+        tests.append(PlantedTest(name, assertion, f"{path}::{suite}{name}"))
+    if suite:
         # Mocha runs a file's loose tests first, and these should follow the tests that call the changed code.
         lines = ["// prettier-ignore", f'describe("{mark}", () => {{', *lines, "});"]
     # A check may lint before it tests.
