@@ -124,6 +124,24 @@ def test_init_writes_nothing_through_a_link(tmp_path):
     assert not (root / ".maf").exists()
 
 
+def test_doctor_warns_of_a_test_check_that_ran_no_test(tmp_path):
+    commands = {
+        "skipped": "python -m unittest test_skipped",
+        "none": "python -m unittest test_none || test $? = 5",
+        "pytest": "python -m pytest test_none.py || test $? = 5",
+        "node": "node --test",
+        "some": "python -m unittest test_some",
+    }
+    case = "import unittest\nclass Case(unittest.TestCase):\n    def test_it(self): "
+    files = {"test_none.py": "", "test_skipped.py": f"{case}self.skipTest('')\n", "test_some.py": f"{case}pass\n"}
+    config = {"checks": [{"name": name, "run": run} for name, run in commands.items()]}
+    _, found = diagnoses(make_repo(tmp_path / "repo", {**files, ".maf/config.yaml": json.dumps(config)}))
+    checks = {name: found[f"check {name}"] for name in commands}
+    assert {name: (one["warning"], "ran no test" in one["detail"]) for name, one in checks.items()} == {
+        name: (name != "some", name != "some") for name in commands
+    }
+
+
 def test_doctor_tells_a_red_check_from_a_broken_one_and_goes_on(tmp_path, monkeypatch):
     secret = "swordfish" + "-0123456789"
     monkeypatch.setenv("APP_TOKEN", secret)

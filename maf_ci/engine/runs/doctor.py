@@ -231,10 +231,17 @@ def _trial(workspace: Workspace) -> Iterator[Diagnosis]:
             yield Diagnosis(topic, True, warnings[-1], warning=True)
         for result in results:
             # A red check is work for `maf fix`, not a fault of the setup.
-            yield Diagnosis(topic, result.status != "timed-out", _account(result), result.status == "failed")
+            needs_a_look = result.status == "failed" or _ran_no_test(result)
+            yield Diagnosis(topic, result.status != "timed-out", _account(result), needs_a_look)
+
+
+def _ran_no_test(result: CheckResult) -> bool:
+    return result.passed and result.passed_tests == ()
 
 
 def _account(result: CheckResult) -> str:
+    if _ran_no_test(result):
+        return f"`{result.command}` ran no test, so it proves nothing. Correct its `run` or `cwd` in .maf/config.yaml."
     tests = "" if result.passed_tests is None else f", {counted(len(result.passed_tests), 'test')} passing"
     verdict = f"`{result.command}` {result.status.replace('-', ' ')} in {result.duration_ms / 1000:.1f} s{tests}."
     if result.passed:
