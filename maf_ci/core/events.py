@@ -237,7 +237,7 @@ class ToolCalled(BaseEvent):
     approval: str = ""
     """The request that approved an escalated call. Without one, its change awaits approval with the final diff."""
     held: dict[str, str] = Field({}, exclude_if=lambda held: not held)
-    """The files that a model's command changed and that await approval with the final diff, each with the reason."""
+    """The files that the call changed and that await approval with the final diff, each with the reason."""
     duration_ms: int = 0
 
 

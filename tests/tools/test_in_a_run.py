@@ -27,3 +27,16 @@ def test_a_fix_beside_a_secret_commits_the_real_bytes(tmp_path):
     assert result.outcome == "fixed"
     assert git(repo, "cat-file", "-s", f"{result.commit}:calc.py") == str(len(broken.encode()))
     assert git(repo, "diff", "--numstat", "HEAD", result.commit) == "1\t1\tcalc.py"
+
+
+def test_a_binary_file_needs_an_approval_unless_it_is_a_generators_output(tmp_path):
+    generator = {"name": "logo", "run": "printf 'a\\0' | tee logo.png > stray.bin", "outputs": ["logo.png"]}
+    repo = project(tmp_path, generate=[generator])
+    (repo / "patched.so").write_bytes(b"\0\1")
+    git(repo, "add", "patched.so")
+    diff = git(repo, "diff", "--cached", "--binary") + "\n\n"
+    git(repo, "rm", "-qf", "patched.so")
+    calls = [call("patch.apply", diff=diff), call("fs.write", path="written.so", content="a\0b")]
+    result = run(repo, coder=[*calls, call("generate.run", name="logo"), FIX, DONE])
+    assert [list(one.held) for one in result.tool_calls] == [["patched.so"], ["written.so"], ["stray.bin"], []]
+    assert result.outcome == "needs-approval" and "binary file" in result.finished.reason

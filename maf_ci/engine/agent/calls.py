@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from maf_ci.config.files import nearest
 from maf_ci.config.tool_ids import BUILTIN_TOOLS, SHELL
@@ -19,6 +20,7 @@ from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.journal import Journal
 from maf_ci.policy.rules import Policy
 from maf_ci.tools.base import BadInput, Prepared, Refused, Tool
+from maf_ci.tools.textfile import is_binary
 from maf_ci.workspace.files import WorkingFiles
 
 _GENERATE = "generate.run"
@@ -148,6 +150,15 @@ class CallPath:
         if handling.decision.verdict == "Escalate":
             handling.paths = tuple(self._changes.paths(before)) or handling.paths
         handling.decision = denial or handling.decision
+        if self._changes.tree != before:
+            handling.held = self._unreadable(toolbox, tool, prepared, before)
+
+    def _unreadable(self, toolbox: Toolbox, tool: Tool, prepared: Prepared, before: str) -> dict[str, str]:
+        """Git is asked only where it may find one, since that takes longer than the edit did."""
+        files = (toolbox.context.root / path for path in prepared.paths)
+        if tool.effect == "named-paths" and not any(map(_is_link_or_binary, files)):
+            return {}
+        return self._changes.unreadable(before, outputs_of=toolbox.role if tool.id == _GENERATE else "")
 
     def _execute_command(self, role: str, tool: Tool, handling: _Handling, prepared: Prepared) -> None:
         """A command names no paths, so the files that it changed stand for them."""
@@ -187,10 +198,10 @@ class CallPath:
 
     def _note_approvals(self, toolbox: Toolbox, called: ToolCalled, before: str) -> None:
         """Notes which changed files a person has approved, and which still need that. A resumed run does this too."""
+        for path, reason in called.held.items():
+            self._approvals.defer([path], reason)
         if called.call.tool == SHELL:
             # Whoever approved the command had not seen what it would write.
-            for path, reason in called.held.items():
-                self._approvals.defer([path], reason)
             return
         if called.approval:
             self._approvals.cover(called.paths)
@@ -201,6 +212,10 @@ class CallPath:
             rulings = self._changes.rulings(toolbox.role, before, generator=called.call.tool == _GENERATE)
             for path, decision in rulings.items():
                 self._approvals.defer([path], decision.reason)
+
+
+def _is_link_or_binary(file: Path) -> bool:
+    return file.is_symlink() or (file.is_file() and is_binary(file.read_bytes()))
 
 
 def _no_such_tool(toolbox: Toolbox, name: str) -> str:

@@ -91,8 +91,11 @@ class Changes:
                 rulings[change.path] = decision
         return rulings
 
-    def unreadable(self, since: str) -> dict[str, str]:
-        """The new or changed files whose effect neither the gate nor the verdict can read, each with the reason."""
+    def unreadable(self, since: str, *, outputs_of: str = "") -> dict[str, str]:
+        """The new or changed files whose effect neither the gate nor the verdict can read, each with the reason.
+
+        `outputs_of` is the role that ran a generator, whose declared outputs do not count.
+        """
         if since == self.tree:
             return {}
         entries = self._repo.diffs.entries(since, self.tree)
@@ -101,10 +104,12 @@ class Changes:
         there_before = {change.old.id for change in self._repo.diffs.entries(self.start, self.tree)}
         reasons = {}
         for change in entries:
+            if outputs_of and self._policy.decide(outputs_of, "fs.write", [change.path]).rule_id.startswith(GENERATED):
+                continue
             if change.new.is_blob and not change.new.is_file:
                 reasons[change.path] = "A symbolic link gives a file a second name, under which it was not examined."
             elif change.new.is_file and change.path in binary and change.new.id not in there_before:
-                reasons[change.path] = "A command wrote this binary file, which no review can read."
+                reasons[change.path] = "A model wrote this binary file, which no review can read."
         return reasons
 
     def undo_if_denied(self, role: str, since: str, *, generator: bool = False, by: str = "") -> Decision | None:
