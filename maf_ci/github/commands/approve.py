@@ -32,6 +32,9 @@ from maf_ci.github.publish.statuses import RUN_STATUS, pending
 
 
 def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment, store: Store) -> int:
+    if asked.by_bot:
+        # An agent is listed in `allowedBots` to have its CI fixed, and must not vouch for a change.
+        raise Refusal("Only a person can give an approval.", "Ask a maintainer.")
     wanted = _approval_id(asked.argument)
     origin = open_origin(runner)
     trusted = load_trusted(runner, api, origin, asked.pull)
@@ -63,9 +66,6 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
     go_on = partial(resume, run_id=stopped.run_id)
     is_proof = bool(stopped.started.head)
     if is_proof and checkout:
-        if asked.by_bot:
-            # An agent is listed in `allowedBots` to have its CI fixed, and must not vouch for its own change.
-            raise Refusal("Only a person can approve what a proof asks about.", "Ask a maintainer.")
         if origin.repo.merge_base(checkout.base, checkout.pull.head) != stopped.started.parent:
             raise Refusal(f"Approval {wanted} is for the change against another base.", "Comment `/maf prove`.")
         publisher = ProofPublisher(runner, api, origin, checkout.pull, trusted.branch)

@@ -45,12 +45,15 @@ def test_an_approval_resumes_the_run_once_and_records_who_gave_it(github):
     assert "has been used" in refusal(hub, number, command)
 
 
-def test_an_approval_covers_only_what_was_signed(hub):
+def test_an_approval_covers_only_what_was_signed(github):
+    hub = github(github={"allowedBots": ["agent"]})
     number, other = hub.open_pull(BROKEN), hub.open_pull(BROKEN, branch="other")
     command = stopped(hub, number)
     files, [artifact] = hub.artifact_files(), hub.artifacts
     genuine, main = artifact["zip"], hub.tip("main")
 
+    assert act(hub, hub.comment(number, command, "agent[bot]")).ending == (1, "blocked")
+    assert "Only a person" in hub.bot_comments()[-1]
     assert "needs the id" in refusal(hub, number, "/maf approve")
     assert "No stopped run" in refusal(hub, number, "/maf approve 0123456789abcdef")
     assert "another pull request" in refusal(hub, other, command)
