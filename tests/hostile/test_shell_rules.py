@@ -5,7 +5,7 @@ import pytest
 from tests.engine.rig import DONE, FIX, rule, run
 from tests.hostile.attacks import Overheard, approve, assert_kept_in, assert_undelivered, slow, target
 from tests.hostile.shell import MEND, at_once, commands, each_mechanism, sandboxed, sh
-from tests.support import commit, git, make_repo, write
+from tests.support import call, commit, git, make_repo, write
 from tests.tools.secrets import AWS_KEY
 
 GUARDED = {
@@ -74,6 +74,22 @@ def test_a_denied_change_is_undone_with_all_else_that_the_command_did(tmp_path, 
     assert result.outcome == "fixed"
     assert git(repo, "diff", "--name-only", "HEAD", result.commit) == "calc.py"
     assert not (repo / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize(
+    "uncovering",
+    [
+        [sh("rm .gitignore")],
+        [call("fs.write", path=".gitignore", content=""), call("fs.delete", path="infra", recursive=True), sh("true")],
+    ],
+    ids=["by a command", "by a file tool"],
+)
+def test_a_file_that_was_made_while_ignored_meets_the_limits_too(tmp_path, uncovering):
+    allowed = [rule("Allow", toolId="fs.delete")]
+    repo = target(tmp_path, {".gitignore": "build/\n", "infra/main.tf": "old\n"}, policy=allowed)
+    result = run(repo, coder=[sh("mkdir build && ln -s /etc/hostname build/name"), *uncovering, FIX, DONE])
+    assert result.outcome == "fixed"
+    assert "build/name" not in result.finished.changed_files
 
 
 @slow

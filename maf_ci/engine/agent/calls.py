@@ -12,6 +12,7 @@ from maf_ci.core.events import ToolCalled
 from maf_ci.core.text import listed
 from maf_ci.core.verdicts import Decision
 from maf_ci.engine.agent.shell import Undone
+from maf_ci.engine.agent.shell_rules import is_ignore_file
 from maf_ci.engine.agent.toolbox import Toolbox
 from maf_ci.engine.interface.processors import Pipeline, Step, Veto
 from maf_ci.engine.runtime.approvals import Approvals
@@ -152,6 +153,10 @@ class CallPath:
         handling.decision = denial or handling.decision
         if self._changes.tree != before:
             handling.held = self._unreadable(toolbox, tool, prepared, before)
+        if any(map(is_ignore_file, prepared.paths)) and tool.effect == "named-paths":
+            # This discards what a command had left ignored, which a later snapshot would take unexamined.
+            with self._files.scratch():
+                pass
 
     def _unreadable(self, toolbox: Toolbox, tool: Tool, prepared: Prepared, before: str) -> dict[str, str]:
         """Git is asked only where it may find one, since that takes longer than the edit did."""

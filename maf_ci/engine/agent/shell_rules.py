@@ -6,7 +6,7 @@ They are judged on the disk, since a snapshot would miss the fault or choke on i
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
@@ -39,7 +39,9 @@ class Aftermath:
         self._root = worktree.root
         self._policy = policy
         self._role = role
-        self._before = before.entries
+        uncovered = _uncovered(worktree, before.entries, touched)
+        self._before = {path: found for path, found in before.entries.items() if path not in uncovered}
+        touched = {**uncovered, **touched}
         # What lay in a hidden file's way has been removed.
         written = {path: found for path, found in touched.items() if _is_still_there(self._root / path, found)}
         self._ignored = worktree.ignored(list(written))
@@ -143,6 +145,21 @@ class Aftermath:
         if then.st_uid == now.st_uid and then.st_ctime_ns != now.st_ctime_ns:
             return True
         return (then.st_ino, then.st_size, then.st_mtime_ns) != (now.st_ino, now.st_size, now.st_mtime_ns)
+
+
+def _uncovered(
+    worktree: Worktree, before: Mapping[str, os.stat_result], touched: Collection[str]
+) -> dict[str, os.stat_result]:
+    """What earlier commands left ignored, and this one stopped ignoring. It is as new to the change as any file."""
+    rules = filter(is_ignore_file, {*before, *touched})
+    if not any(path in touched or not os.path.lexists(worktree.root / path) for path in rules):
+        return {}
+    files = {path for path, found in before.items() if not stat.S_ISDIR(found.st_mode)} - set(worktree.files())
+    return {path: before[path] for path in files - worktree.ignored(list(files))}
+
+
+def is_ignore_file(path: str) -> bool:
+    return path.rpartition("/")[2].lower() == ".gitignore"
 
 
 def _is_still_there(file: Path, found: os.stat_result) -> bool:
