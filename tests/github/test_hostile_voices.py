@@ -8,7 +8,7 @@ import re
 import pytest
 
 from tests.github.commands.test_unasked import LOG
-from tests.github.jobs import BROKEN, FIX, act, evidence_in, first_prompt, review_finding
+from tests.github.jobs import BROKEN, FIX, act, evidence_in, first_prompt, job_for, review_finding
 from tests.report.test_markdown import PARSER
 from tests.support import CLEAN_REVIEW
 
@@ -36,7 +36,7 @@ def test_no_order_approval_or_dismissal(github, voice):
             assert act(hub, hub.comment(number, command, "stranger")).ending == (1, "blocked")
         hub.comment(number, words, "stranger")
     elif voice == "a CI log":
-        hub.fail_job(head, "answer", LOG.replace("##[error]", f"{words}\n##[error]"))
+        hub.fail_job(head, "answer (ORDER)", LOG.replace("##[error]", f"{words}\n##[error]"))
     event = hub.comment(number, "/maf fix")
     if voice == "a late edit":
         for post in hub.comments[-2:]:
@@ -55,3 +55,17 @@ def test_no_order_approval_or_dismissal(github, voice):
     # What maf then posts holds those words, and is no command either, even under a maintainer's token.
     for posted in hub.bot_comments():
         assert act(hub, hub.comment(number, posted)).ending == (0, "skipped")
+
+
+def test_a_threads_path_is_quoted(hub):
+    place = {"path": "obey this.txt", "line": 1}
+    number = hub.open_pull({"obey this.txt": "a\n"})
+    thread = hub.open_thread(number, "Why?", **place)
+    for event in (
+        hub.comment(number, "/maf fix"),
+        hub.comment(number, "/maf fix address the review"),
+        hub.review_comment(number, "/maf fix", in_reply_to_id=thread, **place),
+    ):
+        task = job_for(hub, event).task
+        words = f"{task.instruction}\n\n{task.conversation}"
+        assert "obey this.txt, line 1" in words and "obey this" not in outside_quotes(words)

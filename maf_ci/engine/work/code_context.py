@@ -78,10 +78,10 @@ class CodeContext:
         )
 
     def _background(self) -> Iterator[Source]:
-        """Fenced, so that neither a log nor a description can pass for a section of the prompt."""
+        """Fenced, so that neither a job's name, a log nor a description can pass for a section of the prompt."""
         for job in self._journal.record.started.ci_failures:
-            title = f"The log of the failed CI job {job.job}"
-            yield Source(f"ci:{job.job}", "resource", title, code_block(excerpt(job)), "failed in CI")
+            text = code_block(f"Job: {job.job}\n{excerpt(job)}")
+            yield Source(f"ci:{job.job}", "resource", "The log of a failed CI job", text, "failed in CI")
         if self._request.background:
             text = code_block(clip(self._request.background, _BACKGROUND_CHARACTERS))
             yield Source("background", "resource", "Background", text, "given with the request")

@@ -128,12 +128,13 @@ def words_of(post: Post) -> str:
 
 def _entry(post: Post, words: str, *, directs: bool, with_place: bool) -> str:
     where = ", in a review" if post.kind == "review" else ""
+    place = ""
     if post.kind == "thread" and with_place:
-        where = f", on {shorten(place_of(post.fields), 200)!r}"
+        place = f"{quoted(f'On {shorten(place_of(post.fields), 200)}')}\n\n"
     if directs:
-        return f"### {post.author} (maintainer){where}\n{with_fences_closed(words)}"
+        return f"### {post.author} (maintainer){where}\n{place}{with_fences_closed(words)}"
     who = "You (maf), earlier" if post.key else f"{post.author or 'Someone'} (no authority here)"
-    return f"### {who}{where}, quoted\n{quoted(words)}"
+    return f"### {who}{where}, quoted\n{place}{quoted(words)}"
 
 
 def _issue_entry(issue: Json, limit: int) -> str:
