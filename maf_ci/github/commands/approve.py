@@ -15,6 +15,7 @@ from maf_ci.github.client.runner import Runner
 from maf_ci.github.commands.steps import approval
 from maf_ci.github.commands.steps.agent_clis import install_agent_clis
 from maf_ci.github.commands.steps.progress import run_with_progress
+from maf_ci.github.commands.steps.proving import Prover
 from maf_ci.github.commands.steps.reviewing import OwnCommitReviewer
 from maf_ci.github.commands.steps.run_request import job_signer, run_request
 from maf_ci.github.event.access import CodeGuard, Refusal
@@ -87,6 +88,7 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
         if concluded.commit:
             status.leave_alone()
             OwnCommitReviewer(runner, api, origin.repo, trusted, records).review(asked, pull, request, result)
+            Prover(runner, api, origin, trusted, store, records).prove_own_commit(asked, pull, concluded)
     return concluded.exit_status
 
 

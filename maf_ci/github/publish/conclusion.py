@@ -18,7 +18,14 @@ from maf_ci.github.publish.delivery import Courier, Destination
 from maf_ci.github.publish.findings import show_findings
 from maf_ci.github.publish.merge_gate import MergeGate, mark_verdict
 from maf_ci.github.publish.status_comment import StatusComment
-from maf_ci.github.publish.statuses import FIX_STATUS, REVIEW_STATUS, RUN_STATUS, set_status, verify_status
+from maf_ci.github.publish.statuses import (
+    FIX_STATUS,
+    REVIEW_STATUS,
+    RUN_STATUS,
+    prove_status,
+    set_status,
+    verify_status,
+)
 from maf_ci.github.publish.suggestions import suggest
 from maf_ci.github.publish.thread_replies import reply_in_threads
 from maf_ci.report import escape, view
@@ -37,6 +44,8 @@ class Concluded:
     exit_status: int
     commit: str
     """The one that origin now holds, if maf pushed one."""
+    opened: int | None
+    """The pull request that maf opened for it."""
 
 
 def publish_change(
@@ -47,15 +56,18 @@ def publish_change(
     result: RunResult,
     destination: Destination,
     default: DefaultBranch,
-) -> tuple[list[str], str]:
-    """Delivers a proved change, and shows the findings. Returns notes for the comment, and any commit it pushed."""
+) -> tuple[list[str], str, int | None]:
+    """Delivers a proved change, and shows the findings.
+
+    Returns notes for the comment, any commit that it pushed, and any pull request that it opened.
+    """
     pull = destination.pull
     head = result.record.started.parent
     notes = []
-    commit = ""
+    commit, opened = "", None
     if result.deliverable:
         delivered = Courier(runner, api, origin).deliver(result, destination)
-        commit = delivered.commit
+        commit, opened = delivered.commit, delivered.opened
         notes.append(delivered.account)
         runner.output("delivery", delivered.how)
         runner.output("commit", delivered.commit)
@@ -65,6 +77,8 @@ def publish_change(
             merges_into = destination.branch
             if pull and delivered.how == "push":
                 head, merges_into = delivered.commit, pull.base_branch
+            # The caller sets these, once the comment has been written.
+            marked |= {REVIEW_STATUS, prove_status(merges_into, default.name)}
             waiting = [name for name in ci.required_checks(runner, api, merges_into) if name not in marked]
             notes.append(_about_waiting_checks(waiting))
     elif pull and _is_worth_suggesting(result):
@@ -74,7 +88,7 @@ def publish_change(
     if pull:
         show_findings(runner, api, origin.repo, result.record, read_discussion(runner, api, asked), pull.number, head)
         reply_in_threads(runner, api, asked, result, commit)
-    return notes, commit
+    return notes, commit, opened
 
 
 def conclude(
@@ -88,7 +102,7 @@ def conclude(
     default: DefaultBranch,
 ) -> Concluded:
     """Publishes all that came of a run that was to change something."""
-    commit = ""
+    commit, opened = "", None
     if "needs-decision" in result.finished.reasons:
         with runner.warn_on_failure("maf could not post the model's question"):
             post_question(asked, runner, api, status, origin.repo, result.record)
@@ -99,7 +113,7 @@ def conclude(
         runner.summarise(status.render(result.record))
         exit_status = report_outcome(runner, result)
     else:
-        notes, commit = publish_change(asked, runner, api, origin, result, destination, default)
+        notes, commit, opened = publish_change(asked, runner, api, origin, result, destination, default)
         if asked.unasked:
             status.take_over()
             notes.insert(0, "maf took this up unasked, because CI failed.")
@@ -107,7 +121,7 @@ def conclude(
     if destination.pull:
         mark_ended(runner, api, RUN_STATUS, result)
     # A failed job sends mail, which is not quiet.
-    return Concluded(0 if asked.unasked and result.outcome != "error" else exit_status, commit)
+    return Concluded(0 if asked.unasked and result.outcome != "error" else exit_status, commit, opened)
 
 
 def mark_ended(runner: Runner, api: Api, context: str, result: RunResult) -> None:
@@ -146,8 +160,7 @@ def _mark_commit(
 ) -> set[str]:
     """A push with the job's token starts no workflow unaided, so maf sets its own statuses. Returns their names."""
     assert result.commit is not None
-    # The caller sets this one, once the comment has been written.
-    marked = {REVIEW_STATUS}
+    marked = set()
     if set_status(runner, api, result.commit, FIX_STATUS, "success", result.finished.reason):
         marked.add(FIX_STATUS)
     if destination.checkout:

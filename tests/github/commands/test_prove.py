@@ -5,7 +5,7 @@ import pytest
 
 from tests.engine.judge.proof.rig import BROKEN_ADD, CALC, EXACT_HALF, UNITTEST, suite
 from tests.github.jobs import act, review_finding
-from tests.support import git
+from tests.support import call, git
 
 BASE = {"calc.py": CALC, "test_calc.py": suite(), ".maf/verify.yaml": "requireProof: ['*']\n"}
 FIX = {"calc.py": EXACT_HALF, "test_calc.py": suite(half="self.assertEqual(calc.half(7), 3.5)")}
@@ -57,6 +57,23 @@ def test_a_person_with_write_access_approves_a_removed_test_for_that_commit_alon
 
     hub.push("feature", {"notes.txt": "More.\n"})
     assert act(hub, hub.comment(number, command), script=None).ending == (1, "blocked")
+
+
+@pytest.mark.parametrize("delivery", ["push", "pr"])
+def test_mafs_own_commit_is_proved_where_a_proof_is_expected(github, delivery):
+    hub = github(BASE, checks=[UNITTEST], github={"delivery": delivery})
+    number = hub.open_pull({"test_calc.py": FIX["test_calc.py"]})
+    context = "maf/prove" if delivery == "push" else "maf/prove (feature)"
+    hub.required_checks["main" if delivery == "push" else "feature"] = [context]
+    mend = [call("fs.write", path="calc.py", content=EXACT_HALF), {"text": "Divided exactly."}]
+
+    ran = act(hub, hub.comment(number, "/maf fix"), coder=mend)
+
+    assert ran.ending == (0, "fixed")
+    assert hub.status(ran.outputs["commit"], context)["state"] == "success"
+    # The gate wants a proof of the author's commit too, which the proof of maf's own pull request leaves out.
+    assert hub.status(ran.outputs["commit"], "maf/verify")["state"] == ("success" if delivery == "push" else "failure")
+    assert "have not run" not in hub.bot_comments()[0]
 
 
 def test_a_forks_code_runs_only_under_the_rules_for_forks(github):
