@@ -201,6 +201,29 @@ CASES = {
         "(command -v pnpm || npm install --global pnpm@9) && pnpm install --frozen-lockfile",
         {"tests": "pnpm run test"},
     ),
+    "CI runs no install script but those it names": (
+        {
+            "package-lock.json": "",
+            "package.json": package({"test": "ava"}),
+            **workflow("npm i -g npm", "npm ci --ignore-scripts --no-audit", "npm rebuild esbuild", "npm test"),
+        },
+        "npm ci --ignore-scripts && npm rebuild esbuild",
+        {"tests": "npm test"},
+    ),
+    "nor does yarn": (
+        {
+            ".yarnrc.yml": "",
+            "package.json": package({"test": "ava"}, packageManager="yarn@4.1.0"),
+            **workflow("yarn --mode skip-build", "yarn test"),
+        },
+        "npm install --global @yarnpkg/cli-dist@4.1.0 && yarn install --mode=skip-build",
+        {"tests": "yarn test"},
+    ),
+    "one of CI's installs needs the scripts": (
+        {"package.json": package({"test": "ava"}), **workflow("npm i --ignore-scripts", "npm i", "npm test")},
+        "npm install --no-package-lock",
+        {"tests": "npm test"},
+    ),
     "a pinned pnpm": (
         {"package.json": package({"test": "ava"}, packageManager="pnpm@9.1.0+sha512.0")},
         "npm install --global pnpm@9.1.0 && pnpm install",

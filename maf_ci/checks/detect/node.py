@@ -15,6 +15,12 @@ from maf_ci.config.checks import CheckSpec
 
 _LOCKS = {"pnpm": "pnpm-lock.yaml", "yarn": "yarn.lock", "npm": "package-lock.json"}
 _RECURSIVE = re.compile(r"\b(?:turbo|lerna|nx)\b|\s(?:-r|--recursive|--filter|--workspaces|-ws)\b|yarn workspaces")
+_INSTALL = re.compile(
+    r"(?:(?:npm|pnpm) +(?:ci|clean-install|i|install)|yarn(?: +install)?)"
+    r"(?: +(?!-g\b|--global\b|--version\b|-v\b)-\S+(?: +(?:skip-build|\d+))?)*"
+)
+_NO_SCRIPTS = re.compile(r" --(?:ignore-scripts(?:=true)?|mode[ =]skip-build)(?: |$)")
+_REBUILD = re.compile(r"(?:npm|pnpm|yarn) +rebuild(?: +[\w@/.-]+)*")
 _BUILD_EVERY_PACKAGE = {"pnpm": "pnpm -r run build", "npm": "npm run build --workspaces --if-present"}
 # By the major version of the lock file's format.
 _PNPM_VERSIONS = {"5": "7", "6": "8"}
@@ -83,6 +89,16 @@ def with_npx_if_needed(tree: Tree, command: str) -> str:
     program, arguments = launched.groups()
     fetched = "@" in program or (program in ("prettier", "eslint") and program not in _dependencies(tree))
     return f"npx --yes {program}{arguments}" if fetched else f"{program}{arguments}"
+
+
+def keep_scripts_off(project: DetectedProject, ci_commands: Sequence[str]) -> None:
+    """Where CI lets no dependency run its install script, maf does not either, but for those that CI rebuilds."""
+    installs = list(filter(_INSTALL.fullmatch, ci_commands))
+    if not installs or not all(map(_NO_SCRIPTS.search, installs)):
+        return
+    is_berry = manager_of(project.tree) == "yarn" and project.tree.has(".yarnrc.yml")
+    project.install += " --mode=skip-build" if is_berry else " --ignore-scripts"
+    project.install += "".join(f" && {line}" for line in dict.fromkeys(filter(_REBUILD.fullmatch, ci_commands)))
 
 
 def add_build(project: DetectedProject, ci_commands: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from maf_ci.checks.detect.commands import fixer_of, kind_of, kind_of_task, tool_of, unwrapped, without_launcher
 from maf_ci.checks.detect.downloads import with_downloads
-from maf_ci.checks.detect.node import add_build, node_projects, script_check, with_npx_if_needed
+from maf_ci.checks.detect.node import add_build, keep_scripts_off, node_projects, script_check, with_npx_if_needed
 from maf_ci.checks.detect.others import compiled_projects, make_project
 from maf_ci.checks.detect.python import TOX, python_projects
 from maf_ci.checks.detect.python_install import add_install
@@ -86,6 +86,7 @@ def survey(root: Tree, *, past_tox: bool = False) -> Survey:
         if project.stack == "python":
             add_install(project, commands)
         elif project.stack == "node":
+            keep_scripts_off(project, commands)
             add_build(project, commands)
     kept_projects = tuple(project for project in projects if project.checks or project.stack != "node")
     return Survey(root, kept_projects, tuple(used))

@@ -75,7 +75,8 @@ def dependencies_only(installs: str, tree: Tree) -> str:
         return ""
     if re.match(r"uv sync\b", first) and _builds_itself(tree):
         return f"{first} --no-install-workspace"
-    if re.match(r"npm (?:ci|install)\b|pnpm (?:i|install)\b", first) and _has_install_scripts(tree):
+    runs_scripts = re.match(r"npm (?:ci|install)\b|pnpm (?:i|install)\b", first) and "--ignore-scripts" not in first
+    if runs_scripts and _has_install_scripts(tree):
         return " && ".join([*before, f"{first} --ignore-scripts"])
     pip = re.fullmatch(r"(.*\bpip install.*?) (?:-e )?['\"]?\.(?:\[([\w,-]+)\])?['\"]?( .*)?", first)
     requirements = own_requirements(tree, (pip[2] or "").split(",")) if pip else []
