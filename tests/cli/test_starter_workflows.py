@@ -19,6 +19,11 @@ def test_the_examples_are_the_templates(name):
     assert (ROOT / f"examples/workflows/maf-{name}.yml").read_text() == workflow(name, host=False)
 
 
+def test_the_workflow_in_the_readme_is_the_template():
+    [shown] = re.findall(r"^```yaml\n(name: maf .*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    assert yaml.safe_load(shown) == yaml.safe_load(workflow("fix", host=False))
+
+
 def test_services_and_setup_steps_are_carried_over():
     files = starter_workflows(host=True, services=SERVICES, setup_steps=STEPS)
     job = yaml.safe_load(files[".github/workflows/maf-fix.yml"])["jobs"]["maf"]
