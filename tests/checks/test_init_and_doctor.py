@@ -124,6 +124,17 @@ def test_init_writes_nothing_through_a_link(tmp_path):
     assert not (root / ".maf").exists()
 
 
+@pytest.mark.parametrize(
+    ("files", "is_marked"),
+    [({"package.json": '{"devDependencies": {"prettier": "3"}}'}, True), ({".prettierrc": "{}"}, True), ({}, False)],
+)
+def test_init_keeps_its_files_from_a_projects_prettier_check(tmp_path, files, is_marked):
+    root = make_repo(tmp_path / "repo", {"Makefile": "test:\n\ttrue\n", **files})
+    texts = [(root / path).read_text() for path in invoke(init, root)[1]["written"] if not path.endswith(".pub")]
+    assert {text.startswith("# prettier-ignore\n---\n") for text in texts} == {is_marked}
+    assert all(map(yaml.safe_load, texts))
+
+
 def test_doctor_warns_of_a_test_check_that_ran_no_test(tmp_path):
     commands = {
         "skipped": "python -m unittest test_skipped",

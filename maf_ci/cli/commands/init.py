@@ -30,6 +30,8 @@ _CONFIG = ".maf/config.yaml"
 _WORKFLOWS = ".github/workflows/maf-*.yml"
 # Workflows from maf 0.1.0 name this, and whoever registers it could run code in them.
 _NEVER_PUBLISHED = "maf-ci/maf-ci"
+# No one layout passes under all of Prettier's settings. Before `---`, this comment covers the whole file.
+_NOT_FOR_PRETTIER = "# prettier-ignore\n---\n"
 _UNPINNED = re.compile(r"^[ -]*(uses|image): (?!.*(?:[0-9a-f]{40}|#)).*", re.M)
 
 
@@ -77,6 +79,8 @@ def command(
     )
     files = {_config_path(repo.root): starter_config(found, needs)}
     files |= {path: _UNPINNED.sub(_as_in_own_workflows, text) for path, text in workflows.items()}
+    if _uses_prettier(found.root):
+        files = {path: _NOT_FOR_PRETTIER + text for path, text in files.items()}
     for path in (*files, f"{KEYS_FOLDER}/key"):
         if not (repo.root / path).parent.resolve().is_relative_to(repo.root):
             raise ConfigError(
@@ -131,6 +135,13 @@ def command(
 def _config_path(root: Path) -> str:
     """The config that is there, in whichever spelling, or else the usual name."""
     return locate(Directory(root).listing(".maf"), "config") or _CONFIG
+
+
+def _uses_prettier(root: Tree) -> bool:
+    if root.matching(r"(?:.*/)?(?:\.prettierrc[^/]*|\.prettierignore|prettier\.config\.\w+)"):
+        return True
+    callers = root.matching(r"(?:.*/)?package\.json|\.pre-commit-config\.yaml|Makefile|\.github/workflows/[^/]+")
+    return any("prettier" in root.text(path).lower() for path in callers)
 
 
 def _as_in_own_workflows(line: re.Match[str]) -> str:
