@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from typing import TYPE_CHECKING
 
 from maf_ci.checks.detect.python import group_requirements, normal_name
 from maf_ci.checks.detect.tree import Tree, listed, table
 from maf_ci.checks.detect.workflows import ci_steps
 from maf_ci.checks.manifests import MANIFEST
 from maf_ci.config.checks import CheckSpec
+
+# packaging is slow to import, and only a check that runs one of these tools needs it.
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 _TOOL = re.compile(r"(?<![\w/.-])(ruff|black|isort|flake8|pylint|mypy|pyright)(?![\w/.@=-])")
 _HOOK_REPOSITORY = re.compile(r"/(?:mirrors-)?(\w+?)(?:-pre-commit(?:-mirror)?|-python)?(?:\.git)?/?$", re.I)
@@ -29,7 +31,7 @@ class Pin:
     """The versions of a tool that a project allows, and the file that says so."""
 
     tool: str
-    versions: SpecifierSet
+    versions: "SpecifierSet"
     source: str
 
     @property
@@ -55,6 +57,8 @@ def pins_for(check: CheckSpec, root: Tree) -> list[Pin]:
 
 def pin_of(tool: str, tree: Tree) -> Pin | None:
     """One exact version comes before any range. Among those, what CI installs by name comes first."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
     trees = [tree] if tree is tree.top else [tree, tree.top]
     written = list(_in_workflows(tool, tree.top))
     for search in (_in_locks, _in_manifests, _in_hooks):
@@ -120,6 +124,8 @@ def _in_hooks(tool: str, tree: Tree) -> Iterator[tuple[str, str]]:
 
 
 def _required(tool: str, lines: Sequence[str]) -> Iterator[str]:
+    from packaging.requirements import InvalidRequirement, Requirement
+
     for line in lines:
         if tool not in line.lower():
             continue
