@@ -46,7 +46,7 @@ def maf() -> None:
 def main() -> None:
     """A command returns its exit status, or None for 0."""
     # Start-up is mostly imports: collecting garbage among them, and pydantic's scan for plug-ins, only delay it.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         status = maf.main(prog_name="maf", standalone_mode=False)
