@@ -1,5 +1,6 @@
 """Tool calls as APIs carry them."""
 
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ CUT_OFF = "The reply reached the output limit inside this call. Send a smaller c
 _LOG_DEPTH = 20
 
 
+@functools.lru_cache(maxsize=256)
 def wire_name(tool: str) -> str:
     """APIs allow no dot in a tool's name."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", tool)[:64] or "unnamed"
