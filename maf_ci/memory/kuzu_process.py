@@ -42,6 +42,13 @@ def serve() -> None:
         print(text, flush=True)
 
 
+def warm_up() -> None:
+    """Kuzu's first write takes several times as long as later ones, so it is made while maf still works."""
+    with kuzu.Database(":memory:", **_LIMITS) as database, kuzu.Connection(database) as connection:
+        connection.execute("CREATE NODE TABLE Item(id STRING PRIMARY KEY, label STRING)")
+        connection.execute("UNWIND $rows AS r MERGE (n:Item {id: r.id}) SET n.label = r.id", {"rows": [{"id": "a"}]})
+
+
 def _answer(connection: kuzu.Connection, request: dict[str, Any]) -> dict[str, Any]:
     if request["readOnly"]:
         connection.execute("BEGIN TRANSACTION READ ONLY")
@@ -62,5 +69,7 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError, OSError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_AS, (10 * _GIB, 10 * _GIB))
+    with contextlib.suppress(RuntimeError):  # The first request meets the same fault, and reports it.
+        warm_up()
     serve()
     os._exit(0)
