@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,8 @@ from maf_ci.workspace.view import View
 
 _GET_BUBBLEWRAP = "On Linux, install bubblewrap and allow user namespaces"
 _TRIAL_SECONDS = 60
+# So that a thread waits for another's trial, and does not repeat it.
+_TRYING = threading.Lock()
 
 
 class Mechanism(Protocol):
@@ -66,7 +69,8 @@ def choose(settings: SandboxSettings, *, required: bool) -> tuple[Mechanism, Iso
     if settings.network == "closed" and is_guarded():
         # The kernel allows one guard. The outer one holds, but what it admits is unknown here, so nothing is claimed.
         settings = settings.model_copy(update={"network": "allow"})
-    mechanism = Unconfined() if settings.mechanism == "none" else _strongest(settings)
+    with _TRYING:
+        mechanism = Unconfined() if settings.mechanism == "none" else _strongest(settings)
     best = mechanism.isolation
     if settings.network == "deny" and not mechanism.own_namespace:
         raise ConfigError(

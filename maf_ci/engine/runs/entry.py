@@ -1,6 +1,7 @@
 """The ways into the engine. Each checks its request, settles a `RunSpec`, and hands it to one kind of run."""
 
 from dataclasses import replace
+from functools import partial
 
 from maf_ci.config.project import Project
 from maf_ci.core.errors import ConfigError
@@ -18,8 +19,10 @@ from maf_ci.engine.runs.sealing import apply_change, seal
 from maf_ci.engine.runs.spec import RunSpec, make_spec, project_for, redactor_for, signer_for, store_for
 from maf_ci.engine.runs.start import recorded_start, start_from_checkout
 from maf_ci.engine.runtime.stops import ReviewFailed
+from maf_ci.engine.runtime.threads import in_background
 from maf_ci.engine.work.plans import check_councils, validated
 from maf_ci.workspace.repo import Repo
+from maf_ci.workspace.sandbox import probe
 from maf_ci.workspace.start import Start
 from maf_ci.workspace.worktree import hide_state
 
@@ -33,6 +36,8 @@ def execute(request: RunRequest) -> RunResult:
         return prove(spec_for_proof(request, repo))
     project = project_for(request, repo)
     _check_request(request, project)
+    # The sandbox's trial runs while git makes the copy. Its answer is kept, and a refusal comes again where it counts.
+    in_background(partial(probe, project.settings.sandbox))
     if request.command == "ask":
         request = replace(request, role=answering_role(project.harness, request.role), plan=None)
     # Every run works on a copy. `worktree: false` asks for the change in the user's own files as well.
