@@ -38,6 +38,8 @@ class PlantedTestExperiment:
     ) -> None:
         self.relapsed = False
         """Whether a cured test failed again beside the planted ones."""
+        self.ran_none = False
+        """Whether a narrowed check ran no test at all, as when its `rerun` command is wrong."""
         self.repeated: frozenset[str] = frozenset()
         """The checks whose cured tests ran again beside the planted ones."""
         self._repo = repo
@@ -80,6 +82,7 @@ class PlantedTestExperiment:
         results = self._run("planted", tree, plans, narrowed=True)
         self.repeated = frozenset(result.name for result in results if result.passed_tests)
         self.relapsed = bool(self._cured & failing(results))
+        self.ran_none = any(not (result.passed_tests or _named_failures(result)) for result in results)
         if self.relapsed:
             # What made it pass may be loaded only by the rest of the suite.
             results = self._run("planted-in-full", tree, plans, narrowed=False)
@@ -137,7 +140,11 @@ def _test_files(result: CheckResult) -> set[str]:
 
 
 def _reported(plans: list[_Plan], results: Sequence[CheckResult]) -> set[tuple[str, PlantedTest]]:
-    return _named_in(plans, {result.name: [one.test_id for one in result.failures] for result in results})
+    return _named_in(plans, {result.name: _named_failures(result) for result in results})
+
+
+def _named_failures(result: CheckResult) -> list[str]:
+    return [failure.test_id for failure in result.failures if failure.test_id]
 
 
 def _passed(plans: list[_Plan], results: Sequence[CheckResult]) -> set[tuple[str, PlantedTest]]:

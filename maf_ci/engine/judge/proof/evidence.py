@@ -34,7 +34,7 @@ class Evidence:
     flaky: frozenset[FailureId] = frozenset()
     experiments: tuple[Experiment, ...] = ()
     in_full: bool = False
-    """Whether the whole checks were run, because some test fails when it runs alone."""
+    """Whether the whole checks were run, because some test cannot pass when it runs alone."""
 
     @property
     def tests(self) -> frozenset[FailureId]:
@@ -80,8 +80,8 @@ class EvidenceSearch:
         planted = planting.run()
         if planted and planted.result == "refuted":
             return replace(evidence, experiments=(planted,))
-        if planting.relapsed and evidence.tests:
-            # A test that needs those before it fails alone on any code.
+        if evidence.tests and (planting.relapsed or planting.ran_none):
+            # What cannot pass alone, even with the change, shows nothing by failing alone without it.
             evidence = self._on_old_code(tests, in_full=True)
         cause, flaky = self._cause(evidence, planting)
         return replace(evidence, flaky=flaky, experiments=tuple(filter(None, (cause, planted))))

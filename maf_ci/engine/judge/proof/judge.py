@@ -131,7 +131,7 @@ class ProofJudge(Judge):
         evidence = EvidenceSearch(repo, commands, split, baseline, measured).run(
             old_tests.failed | old_tests.unloadable
         )
-        if evidence.in_full and old_tests.failed:
+        if evidence.in_full and (old_tests.failed or old_tests.unloadable):
             old_tests = self._old_tests(split, measured, cured, in_full=True)
         # A check that names no tests is tried as a whole, and answers for each failure that was read from it.
         flaky = facts.flaky | evidence.flaky | {one for one in cured if FailureId(one.check) in evidence.flaky}

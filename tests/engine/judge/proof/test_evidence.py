@@ -3,7 +3,7 @@ import json
 import pytest
 
 from maf_ci.core.events import ChecksRan
-from tests.engine.judge.proof.rig import BROKEN_ADD, CALC, EXACT_HALF, branch, names, prove, suite
+from tests.engine.judge.proof.rig import BROKEN_ADD, CALC, EXACT_HALF, UNITTEST, branch, names, prove, suite
 from tests.engine.rig import PYTEST_CHECK
 from tests.support import commit, git, make_repo
 
@@ -39,6 +39,13 @@ def test_a_new_test_that_cannot_be_imported_on_the_base_fails_there(tmp_path):
     result = prove(branch(tmp_path, head, {"test_calc.py": old}, [PYTEST_CHECK]))
     assert (result.outcome, result.finished.fixed) == ("proved", ("tests: test_calc.py::test_double",))
     assert result.finished.proof.could_not_load == result.finished.fixed
+
+
+def test_a_rerun_command_that_cannot_work_makes_no_evidence(tmp_path):
+    head = {"calc.py": EXACT_HALF, "test_calc.py": suite(odd=ODD, zero="self.assertEqual(calc.half(0), 0)")}
+    check = {**UNITTEST, "rerun": "python -m unittest --no-such-flag {tests}"}
+    result = prove(branch(tmp_path, head, checks=[check]))
+    assert (names(result.finished.fixed), result.finished.proof.could_not_load) == (["test_odd"], ())
 
 
 def test_a_failure_that_the_base_has_is_excused_and_a_new_one_is_not(tmp_path):
