@@ -69,7 +69,7 @@ $(PNPM):
 
 # The JavaScript runners, versions of Node and plugins of pytest that tests/checks/test_runners.py drives.
 RUNNERS := .cache/runners
-PACKAGES_oldest := vitest@1
+PACKAGES_oldest := vitest@1 jest@22
 PACKAGES_older := jest@29 vitest@3 vite@6 mocha@11 mock-fs@5 typescript@5
 PACKAGES_middle := vitest@4 mocha@3
 PACKAGES_newer := jest@30 vitest@5 @vitest/coverage-v8@5 mocha@12 typescript@7 @fast-check/jest@2

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.stacks
 # `make test-stacks` installs these.
 INSTALLED = Path(__file__).parents[2] / ".cache/runners"
 RUNNERS = {
+    "old jest": (20, "oldest", "jest -i --env=node"),
     "jest 29": (20, "older", "jest -i src"),
     "jest 30": (24, "newer", "jest -i src"),
     "vitest 1": (20, "oldest", "vitest run --globals src"),

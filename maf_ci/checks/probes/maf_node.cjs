@@ -8,12 +8,14 @@ const END_MARK = "\n[maf: tests end]\n";
 const FILE_MARK = "[maf: test file]\n";
 
 const FLAGS = {
-  jest({ request, narrowed, stem, titlePattern }) {
+  jest({ request, narrowed, stem, titlePattern, filePatterns }) {
     const flags = ["--json", `--outputFile=${stem}.json`, "--bail=0"];
     dropFlag(/^(--bail|-b|--outputFile)$/);
     if (narrowed) {
       dropFlag(/^--filter$/);
-      flags.push(`--filter=${join(__dirname, "maf_jest.cjs")}`, "--passWithNoTests", ...withoutCoverage());
+      // Earlier versions have no filter. Patterns add to those of the command, so more may run than is wanted.
+      const files = runnerVersion() < 23 ? filePatterns : [`--filter=${join(__dirname, "maf_jest.cjs")}`];
+      flags.push("--passWithNoTests", ...withoutCoverage(), ...files);
     }
     return [...flags, ...titleFlag(request, titlePattern)];
   },
@@ -26,7 +28,8 @@ const FLAGS = {
     dropFlag(/^(--reporter|-R)$/);
     // As one word, since a config file that reads the command line would take a second for a test file.
     const flags = [`--reporter=${join(__dirname, "maf_mocha.cjs")}`];
-    if (!mochaRunsInParallel()) return flags;
+    // Earlier versions cannot run in parallel, and may refuse flags that they do not know.
+    if (!(runnerVersion() >= 8)) return flags;
     // In parallel, the reporter does not get to see the tests before they run.
     return [...flags, "--no-bail", ...(narrowed ? ["--no-parallel"] : [])];
   },
@@ -38,12 +41,12 @@ function loadedByNode(file) {
   return `data:text/javascript,${encodeURIComponent(`export { default } from "${address}";`)}`;
 }
 
-// Whether it is able to. Earlier versions may refuse flags that they do not know.
-function mochaRunsInParallel() {
+// The major version, or NaN if the runner does not lie in its package.
+function runnerVersion() {
   try {
-    return parseInt(require(join(realpathSync(process.argv[1]), "../../package.json")).version) >= 8;
+    return parseInt(require(join(realpathSync(process.argv[1]), "../../package.json")).version);
   } catch {
-    return false;
+    return NaN;
   }
 }
 

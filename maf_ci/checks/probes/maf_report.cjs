@@ -39,9 +39,12 @@ exports.write = (event, fields) => {
 exports.wantsFile = (file) =>
   wantedPaths.length === 0 || wantedPaths.some((path) => file === path || file.startsWith(`${path}/`));
 
+const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+exports.filePatterns = wantedPaths.map((path) => `^${escaped(path)}`);
+
 // A regular expression for these titles. Runners join a suite's name to a test's with " " or with " > ".
 exports.titlePattern = (titles) => {
-  const literal = (title) => title.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/ > | /g, "(?: > | )");
+  const literal = (title) => escaped(title).replace(/ > | /g, "(?: > | )");
   const any = `(?:${titles.map(literal).join("|")})`;
   return request.wholeTitles ? `(?:^| )${any}$` : any;
 };
