@@ -16,7 +16,7 @@ class IdleCorpus(pytest.File):
             ids = [str(case["id"]) for case in json.loads(self.path.read_bytes())]
         except (ValueError, TypeError, KeyError):
             # YAML, or a fault that a session with goldens will name.
-            ids = ["cases"]
+            ids = ["goldens"]
         for id in ids:
             item = _IdleCase.from_parent(self, name=id)
             item.add_marker(pytest.mark.skip(reason=SKIP))

@@ -32,9 +32,9 @@ judge = options.stack(
     click.option("--judge-model", help="The model of llm-judge."),
 )
 attempts = click.option("--attempts", type=click.IntRange(1), default=DEFAULT_ATTEMPTS, help="The k of pass@k (2).")
-jobs = click.option("-j", "--jobs", type=click.IntRange(1, 64), default=1, help="How many cases run at once (1).")
+jobs = click.option("-j", "--jobs", type=click.IntRange(1, 64), default=1, help="How many goldens run at once (1).")
 reruns = click.option(
-    "--reruns", type=click.IntRange(0), default=DEFAULT_RERUNS, help="The most reruns of a case that flipped (5)."
+    "--reruns", type=click.IntRange(0), default=DEFAULT_RERUNS, help="The most reruns of a golden that flipped (5)."
 )
 max_cost = click.option("--max-cost", type=click.FloatRange(0, min_open=True), help="Spend no more, in US dollars.")
 
@@ -66,7 +66,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[str], None]]:
-    """Gives a function that takes the line for a finished case. A terminal gets a bar, and a log gets counts."""
+    """Gives a function that takes the line for a finished golden. A terminal gets a bar, and a log gets counts."""
     from rich import progress as bars
     from rich.console import Console
 

@@ -83,7 +83,7 @@ class CaseSet(ABC, Generic[_Case]):
         known = [case.id for case in self.cases]
         unknown = sorted(set(ids) - set(known))
         if unknown:
-            raise ConfigError(f"The corpus has no case {unknown[0]!r}.", suggestion(unknown[0], known[:200]))
+            raise ConfigError(f"The corpus has no golden {unknown[0]!r}.", suggestion(unknown[0], known[:200]))
         wanted = set(ids)
         return replace(self, cases=tuple(case for case in self.cases if case.id in wanted))
 
@@ -163,11 +163,11 @@ def load_corpus(root: Path, named: str | None = None) -> Corpus:
         )
     entries = _entries(file)
     if not isinstance(entries, list) or not entries:
-        raise ConfigError(f"{file} holds no list of cases.", "Add at least one.")
-    cases = [validate(Case, entry, f"{file}, case {number}") for number, entry in enumerate(entries, 1)]
+        raise ConfigError(f"{file} holds no list of goldens.", "Add at least one.")
+    cases = [validate(Case, entry, f"{file}, golden {number}") for number, entry in enumerate(entries, 1)]
     repeated = [id for id, count in Counter(case.id for case in cases).items() if count > 1]
     if repeated:
-        raise ConfigError(f"{file} has two cases with the id {repeated[0]!r}.", "Rename one.")
+        raise ConfigError(f"{file} has two goldens with the id {repeated[0]!r}.", "Rename one.")
     name = STARTER if named == STARTER else str(file.relative_to(root) if file.is_relative_to(root) else file)
     return Corpus(file.parent.resolve(), tuple(sorted(cases, key=lambda case: case.id)), name)
 

@@ -21,7 +21,7 @@ _MAX_RESULTS_READ = 10
 def estimate(bench: Bench, cases: int, least_attempts: int, most_attempts: int) -> str:
     """The attempts are those of all the cases together."""
     fewest = f"{least_attempts:,} to " if least_attempts < most_attempts else ""
-    work = f"{counted(cases, 'case')}, {fewest}{counted(most_attempts, 'attempt')} in all"
+    work = f"{counted(cases, 'golden')}, {fewest}{counted(most_attempts, 'attempt')} in all"
     if bench.replaying:
         return f"{work}. The model is replayed, which costs nothing."
     choice = bench.choice()

@@ -85,7 +85,7 @@ def mine(
                 continue
             # Setup can take minutes, so it waits until there is something to try.
             bench = bench or _MiningTree(worktree, settings, corpus_dir, timeout_seconds, say)
-            say(f"[{len(cases)}/{limit} cases] Trying {candidate.commit[:12]} {shorten(candidate.subject, 60)}")
+            say(f"[{len(cases)}/{limit} goldens] Trying {candidate.commit[:12]} {shorten(candidate.subject, 60)}")
             try:
                 failed = bench.confirm(candidate)
             except _Rejected as reason:

@@ -36,7 +36,7 @@ class MinedCorpus:
             folder.mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise ConfigError(
-                f"{self._file} cannot take cases: it must be a list of objects with an id ({error}).",
+                f"{self._file} cannot take goldens: it must be a list of objects with an id ({error}).",
                 "Repair it, or mine into another folder.",
             ) from error
 

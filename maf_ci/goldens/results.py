@@ -139,14 +139,14 @@ class Results(Model):
         name = f"pass@{self.attempts}" if self.passes == 1 else f"Passed {self.passes} of {self.attempts} attempts"
         parts = [pass_rate(solved, self.judged, name)]
         if self.errors:
-            parts.append(f"{counted(len(self.errors), 'case')} could not be judged.")
+            parts.append(f"{counted(len(self.errors), 'golden')} could not be judged.")
         if self.adapter in ("scripted", "replay"):
             parts.append(f"The model was {'scripted' if self.adapter == 'scripted' else 'replayed'}.")
         each = figures["costPerSolvedUsd"]
         if each is not None:
-            parts.append(f"${self.usage.cost_usd:.4f} in all, ${each:.4f} per solved case.")
+            parts.append(f"${self.usage.cost_usd:.4f} in all, ${each:.4f} per solved golden.")
         elif solved and self.usage.tokens:
-            parts.append(f"{self.usage.tokens // solved:,} tokens per solved case, at an unknown price.")
+            parts.append(f"{self.usage.tokens // solved:,} tokens per solved golden, at an unknown price.")
         return " ".join(parts)
 
     def signed(self, signer: Signer) -> bytes:
@@ -155,7 +155,7 @@ class Results(Model):
 
 def pass_rate(passed: int, total: int, name: str) -> str:
     if not total:
-        return "No case was judged."
+        return "No golden was judged."
     low, high = wilson(passed, total)
     return f"{name}: {passed} of {total}, {passed / total:.0%} (95% interval {low:.0%} to {high:.0%})."
 

@@ -10,7 +10,7 @@ class CapReached(MafError):
     """The runs have together spent all that was allowed."""
 
     def __init__(self, limit: float) -> None:
-        super().__init__(f"The cost cap of ${limit:g} is reached.", "Raise it, or run fewer cases.")
+        super().__init__(f"The cost cap of ${limit:g} is reached.", "Raise it, or run fewer goldens.")
 
 
 class Spending:

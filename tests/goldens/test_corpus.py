@@ -11,8 +11,8 @@ from tests.support import write
 @pytest.mark.parametrize(
     ("cases", "why"),
     [
-        ([], "no list of cases"),
-        ([task("a"), task("a")], "two cases with the id 'a'"),
+        ([], "no list of goldens"),
+        ([task("a"), task("a")], "two goldens with the id 'a'"),
         ([task("a", provenance={"source": "spec", "ref": " "})], "provenance.ref"),
         ([task("a", verifiers=[])], "verifiers"),
         ([task("a", verifiers=[{"kind": "vibes"}])], "vibes"),

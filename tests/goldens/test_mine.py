@@ -73,7 +73,7 @@ def test_a_javascript_file_in_a_test_folder_holds_tests_unless_it_supports_them(
 def test_with_no_candidate_nothing_is_set_up_and_the_way_on_is_named(tmp_path):
     root = make_repo(tmp_path, {".maf/config.yaml": "{setup: exit 1, checks: [{name: tests, run: pytest}]}"})
     ran = Ran("goldens", "mine", "-d", root)
-    assert ran.status == 1 and "No case was found" in ran.text
+    assert ran.status == 1 and "No golden was found" in ran.text
 
 
 def test_candidates_are_small_changes_to_source_and_tests(tmp_path):
@@ -92,7 +92,7 @@ def test_candidates_are_small_changes_to_source_and_tests(tmp_path):
 @pytest.mark.parametrize("text", ["{", "{}", "[1]", '[{"prompt": ""}]'])
 def test_a_damaged_corpus_is_refused_and_kept(tmp_path, text):
     write(tmp_path, {"corpus.json": text})
-    with pytest.raises(ConfigError, match="cannot take cases"):
+    with pytest.raises(ConfigError, match="cannot take goldens"):
         mine(Repo(tmp_path), SETTINGS, tmp_path)
     assert (tmp_path / "corpus.json").read_text() == text
 
@@ -131,6 +131,6 @@ def test_it_calls_pytest_and_not_the_workflows_tox(tmp_path, after_init):
     settings = Settings(checks=survey(tree).checks) if after_init else Settings()
     mined = mine(Repo(root), settings, tmp_path, say=said.append)
     assert (len(mined.cases), said[0]) == (1, "Mining with `python -m pytest -q`.")
-    assert said[-1].startswith("[0/20 cases] Trying ")
+    assert said[-1].startswith("[0/20 goldens] Trying ")
     (case,) = json.loads((tmp_path / "corpus.json").read_text())
     assert case["verifiers"][0]["args"] == ["-c", "python -m pytest -q test_calc.py"]

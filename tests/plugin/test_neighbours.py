@@ -41,7 +41,9 @@ def test_the_verdicts_hold(beside, pytester, options):
     pytester.makepyfile(**{f"test_fails_{n}": head + tests for n, tests in enumerate(FAILURES.values())})
     result = beside(SECOND_TIME_LUCKY + ASKS, *options, "--maf-attempts", "2", "--maf-out", "out.json")
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["maf: 11 cases, 11 to 22 attempts*", "Passed: 6 of 11*", "1 model call, 110 tokens*"])
+    result.stdout.fnmatch_lines(
+        ["maf: 11 goldens, 11 to 22 attempts*", "Passed: 6 of 11*", "1 model call, 110 tokens*"]
+    )
     results = stored(pytester.path / "out.json")
     assert [task.passed for task in results.tasks] == [False] * 5 + [True] * 6
     assert sum(len(task.attempts) for task in results.tasks) == 21

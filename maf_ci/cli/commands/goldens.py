@@ -32,7 +32,7 @@ _REPORTS = "cache/goldens"
 _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 _out = click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where the signed result goes.")
 _key = click.option("--key", "keys", type=options.FILE, multiple=True, help="A public key to trust.")
-_case = click.option("--case", "ids", multiple=True, metavar="ID", help="Only this case. May be repeated.")
+_case = click.option("--case", "ids", multiple=True, metavar="ID", help="Only this golden. May be repeated.")
 _least = click.option("--min-pass-rate", type=click.FloatRange(0, 1), default=0, help="Exit with 1 below this share.")
 
 
@@ -80,7 +80,7 @@ def run(
         runner.on_result = lambda result: finished(result.line)
         found = runner.run(bench, part)
     if len(found.solved) < len(found.tasks) and reports.is_dir():
-        say(f"Reports of the failed cases: {reports}", err=True)
+        say(f"Reports of the failed goldens: {reports}", err=True)
     name = found.file_name.replace(".json", ".partial.json") if ids else found.file_name
     return _conclude(bench, found, out or root / results.FOLDER / name, min_pass_rate, as_json)
 
@@ -128,7 +128,11 @@ def compare(
     found = comparing.compare(bench, before, after, reruns, named, partial(say, err=True))
     for flip in found.flips:
         say(f"{flip.task_id}: {flip.account}", err=as_json)
-    why = {"ship": "cases were gained, and none lost", "reject": "a regression", "no-change": "nothing gained or lost"}
+    why = {
+        "ship": "goldens were gained, and none lost",
+        "reject": "a regression",
+        "no-change": "nothing gained or lost",
+    }
     say(f"{found.decision}: {why[found.decision]}.", err=as_json)
     if as_json:
         verdict = {key: getattr(found, key) for key in ("decision", "gained", "lost", "noise")}
@@ -139,7 +143,7 @@ def compare(
 @command.command()
 @options.stack(options.directory, evaluating.corpus, _case, options.as_json)
 def check(corpus: str | None, ids: tuple[str, ...], as_json: bool, **flags: Any) -> int:
-    """Show, with no model, that each case fails untouched and passes with its solution."""
+    """Show, with no model, that each golden fails untouched and passes with its solution."""
     bench = open_bench(**flags)
     cases = open_corpus(bench, corpus)
     if not isinstance(cases, Corpus):
@@ -171,12 +175,12 @@ def check(corpus: str | None, ids: tuple[str, ...], as_json: bool, **flags: Any)
 @options.directory
 @click.option("--corpus", type=_FOLDER, help="The corpus to add to. By default .maf/goldens.")
 @click.option("--ref", default="HEAD", help="Where in history to begin.")
-@click.option("--limit", type=click.IntRange(1), default=20, help="How many cases to add (20).")
+@click.option("--limit", type=click.IntRange(1), default=20, help="How many goldens to add (20).")
 @click.option("--max-commits", type=click.IntRange(1), default=1000, help="How far back to look (1000).")
 @click.option("--timeout", "timeout_seconds", type=click.FloatRange(1), default=120, help="Seconds for a test run.")
 @options.as_json
 def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> int:
-    """Make cases of commits whose tests fail on the parent and pass on the commit."""
+    """Make goldens of commits whose tests fail on the parent and pass on the commit."""
     from maf_ci.config.project import load_project
     from maf_ci.goldens.mine import mine
 
@@ -193,7 +197,7 @@ def mine(directory: Path, corpus: Path | None, as_json: bool, **limits: Any) -> 
     is_empty = not (folder / "corpus.json").exists()
     if is_empty:
         way_on = (
-            "No case was found. A case needs a small commit that changes both source and tests. "
+            "No golden was found. A golden needs a small commit that changes both source and tests. "
             "Raise --max-commits, run `git fetch --unshallow`, or try `maf goldens run --corpus starter`."
         )
     else:

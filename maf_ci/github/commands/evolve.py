@@ -123,6 +123,6 @@ def _evidence(found: Evolution, old: Harness, new: Harness) -> str:
         escape.block(shorten("\n".join(differences(old, new)), 20_000)) if kept else "",
         escape.table(("Round", "Edit", "Verdict", "Why"), rounds) if rounds else "",
         escape.table(("Round", "The proposer's aim"), aims[:_MAX_ROWS]) if aims else "",
-        escape.table(("Round", "Case", "Split", "Result"), flips[:_MAX_ROWS]) if flips else "",
+        escape.table(("Round", "Golden", "Split", "Result"), flips[:_MAX_ROWS]) if flips else "",
     )
     return "\n\n".join(filter(None, parts))

@@ -22,12 +22,12 @@ def summary(results: Results, trend: Trend, comparison: SeesawResult, *, compare
     accounts |= {task.task_id: "fails" for task in results.tasks if not task.passed and task.task_id not in accounts}
     faults = {task.task_id: task.attempts[-1].fault for task in results.tasks}
     rows = [(escape.code(id), text, escape.text(shorten(faults[id], 200))) for id, text in accounts.items()]
-    columns = ("Run", "Harness", "Model", "Solved", "Cost per solved case")
+    columns = ("Run", "Harness", "Model", "Solved", "Cost per solved golden")
     parts = (
         f"### {heading if compared else 'The first result of the goldens'}",
         escape.text(results.summary()),
         "" if compared else first,
-        escape.table(("Case", "Result", "Why"), rows[:_MAX_ROWS]) if rows else "",
+        escape.table(("Golden", "Result", "Why"), rows[:_MAX_ROWS]) if rows else "",
         f"The artifact lists {len(rows) - _MAX_ROWS:,} more." if len(rows) > _MAX_ROWS else "",
         escape.table(columns, map(_row, reversed(trend.points[-_SHOWN_POINTS:]))),
     )
@@ -44,7 +44,7 @@ def keep_issue(api: Api, markdown: str, *, regressed: bool) -> None:
         issues = (one for one in api.items("/issues", state="open") if "pull_request" not in one)
         return next((one for one in issues if is_marked(api, one, _KEY)), None)
 
-    advice = "maf closes this issue once these cases pass again, or are edited or removed." if regressed else ""
+    advice = "maf closes this issue once these goldens pass again, or are edited or removed." if regressed else ""
     body = f"{marker(_KEY)}\n{markdown}\n\n{advice}".rstrip()
     issue = find()
     if issue:

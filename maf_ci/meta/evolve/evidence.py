@@ -74,7 +74,7 @@ class Evolution(Model):
     @property
     def summary(self) -> str:
         cases, held = len(self.train) + len(self.held_out), len(self.held_out)
-        scores = f"Solved {len(self.solved_before)} of {cases} cases before, and {len(self.solved_after)} after."
+        scores = f"Solved {len(self.solved_before)} of {cases} goldens before, and {len(self.solved_after)} after."
         split = f" The proposer never saw {held} of them." if held else " The corpus is too small to hold any out."
         spent = f" Spent ${self.cost_usd:.2f}." if self.cost_usd else ""
         scripted = " The model was scripted." if self.adapter == "scripted" else ""

@@ -75,7 +75,7 @@ class Contest:
         if not self.comparison.gained:
             lucky = [flip.task_id for flip in self.flips if flip.gained]
             noise = f"The gain on {', '.join(lucky)} was noise: reruns did not repeat it."
-            raise EditRejected("seesaw", noise if lucky else "It gains no case.")
+            raise EditRejected("seesaw", noise if lucky else "It gains no golden.")
         self._compare("held-out", held_out)
 
     def judge_only(self, train: Collection[str]) -> bool:
@@ -95,4 +95,4 @@ class Contest:
         self.after |= {id: self.before[id] if id in found.noise else score for id, score in scores.items()}
         if found.lost:
             # The proposer reads this reason, and must learn nothing of the held-out cases.
-            raise EditRejected(stage, f"It loses {'a held-out case' if stage == 'held-out' else found.lost[0]}.")
+            raise EditRejected(stage, f"It loses {'a held-out golden' if stage == 'held-out' else found.lost[0]}.")

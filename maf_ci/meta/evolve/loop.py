@@ -97,7 +97,7 @@ class Evolver:
         if "needs-approval" in verdicts:
             return "An edit awaits approval."
         if all(self._scores[id].passed for id in self._train):
-            return "Every training case passes."
+            return "Every training golden passes."
         if verdicts[-bounds.patience :].count("rejected") == bounds.patience:
             return f"Nothing shipped in {counted(bounds.patience, 'round')}."
         return f"It ran its {counted(bounds.rounds, 'round')}." if len(verdicts) >= bounds.rounds else ""

@@ -83,7 +83,7 @@ def _fault(sentence: str, ids: list[re.Pattern[str]]) -> str:
         starts = (found.start() for found in re.finditer(f"(?={pattern})", sentence))
         if any(not _FORBIDS.search(sentence[:start]) for start in starts):
             return fault
-    named = "names a golden case" if any(id.search(sentence) for id in ids) else ""
+    named = "names a golden" if any(id.search(sentence) for id in ids) else ""
     return next((fault for fault, pattern in _ALWAYS.items() if re.search(pattern, sentence)), named)
 
 
