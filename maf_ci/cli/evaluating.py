@@ -1,6 +1,7 @@
 """What `maf goldens` and `maf evolve` share: their flags, the bench, and the terminal."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,8 @@ from maf_ci.goldens.corpus import STARTER
 from maf_ci.goldens.golden_tests import Goldens, load_goldens
 from maf_ci.goldens.runner import DEFAULT_ATTEMPTS
 from maf_ci.goldens.seesaw import DEFAULT_RERUNS
+from maf_ci.report.progress import waiting_line
+from maf_ci.workspace.pulse import Waiting
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.worktree import hide_state
 
@@ -62,6 +65,11 @@ def state_of(bench: Bench) -> Store:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(inert_log(text), err=err)
+
+
+def say_waiting(waiting: Waiting) -> None:
+    # A progress bar takes sys.stderr over, to print above itself, and click would write past that.
+    print(inert_log(waiting_line(waiting)), file=sys.stderr, flush=True)
 
 
 @contextmanager

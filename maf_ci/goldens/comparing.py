@@ -17,6 +17,7 @@ from maf_ci.goldens.recording import REPLAY
 from maf_ci.goldens.results import FOLDER, Results
 from maf_ci.goldens.runner import CorpusRunner
 from maf_ci.goldens.seesaw import SeesawResult, seesaw
+from maf_ci.workspace.pulse import Waiting
 from maf_ci.workspace.repo import Repo
 
 _NO_RERUNS = "or pass --reruns 0 to believe the flips as they are"
@@ -38,14 +39,20 @@ def find_results(root: Path, ref: str) -> Path:
 
 
 def compare(
-    bench: Bench, old: Results, new: Results, reruns: int, corpus: str | None, say: Callable[[str], None]
+    bench: Bench,
+    old: Results,
+    new: Results,
+    reruns: int,
+    corpus: str | None,
+    say: Callable[[str], None],
+    on_waiting: Callable[[Waiting], None],
 ) -> SeesawResult:
     solved = set(old.solved)
     flipped = {task.task_id: task.case_sha for task in new.tasks if task.passed != (task.task_id in solved)}
     # A recording gives the same answer every time.
     if not (flipped and reruns) or REPLAY in (old.adapter, new.adapter):
         return seesaw(solved, new.tasks, None, lambda id: False, 0)
-    runner = CorpusRunner(_goldens_of(bench.project.root, new, corpus).only(flipped))
+    runner = CorpusRunner(_goldens_of(bench.project.root, new, corpus).only(flipped), on_waiting=on_waiting)
     if runner.corpus.shas != flipped:
         raise ConfigError("The corpus has changed since these results were made.", f"Run both again, {_NO_RERUNS}.")
     if bench.settings_sha != new.settings_sha:

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from maf_ci.goldens.results import CaseAttempt, CaseResult, Results
 from maf_ci.goldens.session_folder import GoldenTest, Outcome
 from maf_ci.goldens.trial import Trial
 from maf_ci.goldens.verifiers import Check, GoldenRun
+from maf_ci.workspace.pulse import Pulse, Waiting
 from maf_ci.workspace.rundir import remove_tree
 
 DEFAULT_ATTEMPTS = 2
@@ -120,6 +121,8 @@ class CorpusRunner:
     attempts: int = DEFAULT_ATTEMPTS
     jobs: int = 1
     on_result: Callable[[CaseResult], None] = lambda result: None
+    on_waiting: Callable[[Waiting], None] | None = None
+    """Hears now and then of each golden that is still running."""
     on_failure: Callable[[Path, Trial], None] = lambda report, trial: None
     """Writes the report of a failed attempt at a corpus's case, while its files still exist."""
     reports: Path | None = None
@@ -146,13 +149,19 @@ class CorpusRunner:
         """One more attempt. Raises if it gives no verdict."""
         one = self.corpus.only([id])
         if isinstance(one, Corpus):
-            with temporary_trial(bench, id) as trial:
+            with self._followed(id), temporary_trial(bench, id) as trial:
                 return all(checks_on(trial, one, one.cases[0]))
-        result = case_result(one.cases[0], one.run(bench, one.cases[0], attempts=1))
+        with self._followed(id):
+            result = case_result(one.cases[0], one.run(bench, one.cases[0], attempts=1))
         if result.error:
             bench.spending.left()
             raise MafError(f"{id} could not be judged: {result.error}")
         return result.passed
+
+    def _followed(self, id: str) -> AbstractContextManager[None]:
+        pulse = Pulse()
+        pulse.listener = self.on_waiting
+        return pulse.during(id, conceal=str)
 
     def _report_of(self, id: str) -> Path | None:
         return self.reports / (re.sub(r"[^\w-]", "_", id)[-200:] + ".html") if self.reports else None
@@ -177,7 +186,8 @@ class CorpusRunner:
         )
 
     def _next_case(self, bench: Bench, case: Case | GoldenTest) -> CaseResult:
-        result = self._result(bench, case)
+        with self._followed(case.id):
+            result = self._result(bench, case)
         with self._lock:
             self._errors_in_a_row = self._errors_in_a_row + 1 if result.error and not bench.replaying else 0
             self.on_result(result)

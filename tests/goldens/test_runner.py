@@ -3,6 +3,7 @@ import json
 import pytest
 
 from maf_ci.goldens.results import wilson
+from maf_ci.workspace import pulse
 from tests.backends.server import ModelServer
 from tests.goldens.corpora import HOLDS_42, SOLVES, does, faults, goldens, project, question, says, task
 from tests.support import BROKEN_CALC, FIXED_CALC, call, commit, git, make_repo, write
@@ -10,6 +11,13 @@ from tests.support import BROKEN_CALC, FIXED_CALC, call, commit, git, make_repo,
 
 def live(server):
     return "-a", "openai", "-m", "any", "--base-url", server.url_for("openai")
+
+
+def test_a_golden_that_is_still_running_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(pulse, "_PAUSES", (0,))
+    make_repo(project(tmp_path, [task("slow", verifiers=[HOLDS_42])]), {})
+    ran = goldens("run", tmp_path, "--script", does(tmp_path, *SOLVES))
+    assert ran.text.index("… slow, ") < ran.text.index("passed slow")
 
 
 def test_each_kind_of_check_fails_an_attempt_alone(tmp_path):

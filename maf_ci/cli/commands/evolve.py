@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from maf_ci.cli import evaluating, options
-from maf_ci.cli.evaluating import open_bench, open_corpus, say, state_of
+from maf_ci.cli.evaluating import open_bench, open_corpus, say, say_waiting, state_of
 from maf_ci.config.harness import Harness
 from maf_ci.config.harness_store import FOLDER as HARNESSES
 from maf_ci.config.harness_store import HarnessStore
@@ -49,7 +49,9 @@ def command(corpus: str | None, attempts: int, jobs: int, max_cost: float | None
         if ended.verdict == "shipped":
             store.set_current(harness)
 
-    runner = CorpusRunner(open_corpus(bench, corpus), attempts, jobs, lambda result: say(f"  {result.line}", err=True))
+    runner = CorpusRunner(
+        open_corpus(bench, corpus), attempts, jobs, lambda result: say(f"  {result.line}", err=True), say_waiting
+    )
     say(f"The first measurement, which each round may repeat: {runner.estimate(bench)}", err=True)
     found = Evolver(bench, runner, bounds, keep).run()
     assert bench.request.signer is not None

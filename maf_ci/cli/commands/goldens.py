@@ -12,7 +12,7 @@ import click
 from maf_ci.attest.keys import Key
 from maf_ci.attest.trust import local_keys
 from maf_ci.cli import evaluating, options
-from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say, state_of
+from maf_ci.cli.evaluating import open_bench, open_corpus, progress, say, say_waiting, state_of
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.store import write_atomically
 from maf_ci.goldens import comparing, results
@@ -74,7 +74,9 @@ def run(
     if out:
         # Create the folder first, so that a bad path fails before any model is paid for.
         out.parent.mkdir(parents=True, exist_ok=True)
-    runner = CorpusRunner(cases, attempts, jobs, on_failure=partial(_keep_report, bench), reports=reports)
+    runner = CorpusRunner(
+        cases, attempts, jobs, on_waiting=say_waiting, on_failure=partial(_keep_report, bench), reports=reports
+    )
     say(runner.estimate(bench, part), err=True)
     with progress(len(cases.cases_of(part))) as finished:
         runner.on_result = lambda result: finished(result.line)
@@ -125,7 +127,7 @@ def compare(
     for name, side in (("old", before), ("new", after)):
         say(f"{name}: {side.harness_id} ({side.harness_sha[:12]}). {side.summary()}", err=as_json)
     named = str(Path(corpus).resolve()) if corpus and Path(corpus).exists() else corpus
-    found = comparing.compare(bench, before, after, reruns, named, partial(say, err=True))
+    found = comparing.compare(bench, before, after, reruns, named, partial(say, err=True), say_waiting)
     for flip in found.flips:
         say(f"{flip.task_id}: {flip.account}", err=as_json)
     why = {

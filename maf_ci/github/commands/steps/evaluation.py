@@ -11,6 +11,7 @@ from maf_ci.github.event.access import Refusal
 from maf_ci.github.event.request import ActionRequest
 from maf_ci.goldens.golden_tests import has_goldens, load_goldens
 from maf_ci.goldens.runner import DEFAULT_ATTEMPTS, CorpusRunner
+from maf_ci.report.progress import waiting_line
 from maf_ci.workspace.repo import Repo
 from maf_ci.workspace.worktree import Worktree
 
@@ -31,7 +32,10 @@ def open_corpus(runner: Runner, repo: Repo, commit: str) -> Iterator[CorpusRunne
     with Worktree.create(repo, commit, new_run_id()) as tree:
         if named or has_goldens(tree.root):
             yield CorpusRunner(
-                load_goldens(tree.root, named), attempts, on_result=lambda result: runner.log(result.line)
+                load_goldens(tree.root, named),
+                attempts,
+                on_result=lambda result: runner.log(result.line),
+                on_waiting=lambda waiting: runner.log(waiting_line(waiting)),
             )
         else:
             runner.warn("There are no goldens yet. Run `maf goldens mine`, and commit .maf/goldens, or write tests.")
