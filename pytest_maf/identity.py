@@ -8,7 +8,7 @@ import ast
 import copy
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -28,7 +28,8 @@ def identify(item: pytest.Function, root: Path) -> tuple[str, bool]:
     code = [node for function in functions for node in _code_of(function, root)]
     parts = [part for node in code for part in ast.walk(node)]
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    folders = {name: file_shas(item.path.parent / name) for name in _folders(parts, item.path.parent)}
+    here, known = item.path.parent, {**vars(item.module), **parameters}
+    folders = {_plain(name, root): file_shas(here / name) for name in _folders(parts, known, here)}
     marker = item.get_closest_marker(MARKER)
     counts = [marker.kwargs.get(key) for key in ("attempts", "passes")] if marker else []
     described = [sorted({ast.unparse(node) for node in code}), _plain(parameters, root), folders, counts]
@@ -92,11 +93,15 @@ def _definitions(source: bytes) -> tuple[dict[int, ast.stmt], dict[str, list[ast
     return by_line, by_name
 
 
-def _folders(parts: list[ast.AST], here: Path) -> Iterator[str]:
+def _folders(parts: list[ast.AST], known: Mapping[str, object], here: Path) -> Iterator[str | Path]:
+    """Those that are written out, or named by one of the `known` parameters and constants."""
     for call in parts:
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "repo"):
             continue
-        name = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else None
-        from_history = any(keyword.arg == "ref" for keyword in call.keywords)
-        if isinstance(name, str) and not from_history and (here / name).is_dir():
+        keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+        source = call.args[0] if call.args else keywords.get("source")
+        name: object = source.value if isinstance(source, ast.Constant) else None
+        if isinstance(source, ast.Name):
+            name = known.get(source.id)
+        if isinstance(name, str | Path) and "ref" not in keywords and (here / name).is_dir():
             yield name

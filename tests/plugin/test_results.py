@@ -90,6 +90,8 @@ def test_a_golden_is_another_only_when_what_it_uses_is_edited(session, pytester)
     assert sha(DIGESTED.replace('"a"', "'a'  # why").replace("UNUSED = 1", "def test_other(): ...")) == first
     edits = [('"a"', '"bb"'), ("return 1", "return 22"), ('"n": 1', '"n": 333'), ("assert helper()", "assert 1")]
     assert len({first, sha(DIGESTED, "c"), *(sha(DIGESTED.replace(*edit)) for edit in edits)}) == 6
+    by_parameter = DIGESTED.replace('repo("sub")', "repo(source=n)").replace('{"n": 1}', '"sub"')
+    assert sha(by_parameter) != sha(by_parameter, "c")
 
 
 def test_two_sessions_compare_to_reject_with_and_without_reruns(session, pytester):
