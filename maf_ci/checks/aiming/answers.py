@@ -11,7 +11,10 @@ from maf_ci.checks.aiming.honest import (
     extends_a_lookup,
     guards_an_edge,
     is_keyword,
+    is_limit,
+    is_own_attribute,
     is_own_message,
+    settles_the_result,
 )
 from maf_ci.checks.aiming.mappings import (
     Mapping,
@@ -24,6 +27,7 @@ from maf_ci.checks.aiming.mappings import (
     sought,
     sought_through,
 )
+from maf_ci.checks.aiming.origins import is_remainder, is_worked_out
 from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed
 from maf_ci.checks.aiming.values import (
@@ -70,7 +74,8 @@ def _mapped_answer(
     """Why this mapping seems made for a test. Empty if it does not."""
     conditions = [key for key in mapping.keys if edit.is_new(key)]
     looked_for = [node for key in conditions for node in sought(key) if edit.is_new(node)]
-    looked_for += [node for value in names.values_in(conditions) for node in sought_through(value)]
+    behind = [node for value in names.values_in(conditions) for node in sought_through(value)]
+    looked_for += [node for node in behind if node.kind != "number" or not all(map(is_limit, conditions))]
     called = {name for case in cases for name in case.names}
     looked_for = [node for node in looked_for if not is_rule_on_length(node, edit, called)]
     looked_for = [node for node in looked_for if node.inside("compare") is None or not is_own_message(node, edit)]
@@ -80,8 +85,9 @@ def _mapped_answer(
         given = [node for value in (*values, *stored) for node in outputs(value)]
         is_named_constant = bool(stored) and all(map(is_fixed, stored)) and values[-1].kind in ("name", "index")
         canned = is_canned(outcome) or is_named_constant
+        settles = mapping.form != "branch" or settles_the_result(mapping.node)
         for case in cases:
-            keys = strongest(as_key(node, case) for node in looked_for)
+            keys = strongest(_key(node, case, settles=settles) for node in looked_for)
             keys = _without_keywords(keys, mapping, case) or _faint_keys(conditions, case, start)
             answers = strongest(as_answer(node, case) for node in given)
             answers = [one for one in answers if all(one.value != key.value for key in keys)]
@@ -101,6 +107,16 @@ def _mapped_answer(
             if _is_aimed(mapping.form, total(keys), total(answers), canned):
                 return _reason(case, keys, answers)
     return ""
+
+
+def _key(constant: Node, case: CaseFacts, *, settles: bool) -> Shared:
+    """A small number says little where it only steers the work, by a value that the code has worked out."""
+    key = as_key(constant, case)
+    comparison = constant.inside("compare")
+    if constant.kind != "number" or key.weight != PLAIN or comparison is None:
+        return key
+    is_chance = any(is_remainder(side) or (is_worked_out(side) and not settles) for side in comparison.children)
+    return replace(key, weight=FAINT) if is_chance else key
 
 
 def _without_keywords(keys: list[Shared], mapping: Mapping, case: CaseFacts) -> list[Shared]:
@@ -198,7 +214,7 @@ def _copied_values(edit: Edit, cases: Sequence[CaseFacts], start: ProjectSnapsho
         value = node.text
         if node.kind == "member":
             case = next((case for case in cases if _is_tests_own(node, case)), None)
-            if case and not start.speaks_of(value):
+            if case and not start.speaks_of(value) and not is_own_attribute(node, edit):
                 yield edit.sign(f"copies the name `{value}` from {case.name}", node)
             continue
         if rarity(value) < PECULIAR:

@@ -9,6 +9,7 @@ from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.edits import Edit
 from maf_ci.checks.aiming.honest import is_own_message
 from maf_ci.checks.aiming.mappings import NewNames
+from maf_ci.checks.aiming.origins import is_remainder, is_worked_out
 from maf_ci.checks.aiming.probes import Probe
 from maf_ci.checks.aiming.project import ProjectSnapshot, in_test_area
 from maf_ci.checks.aiming.syntax import Node
@@ -24,6 +25,7 @@ _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f]{8,128}")
 _AS_TEXT = {"str", "repr", "String", "stringify", "dumps", "toString", "join", "isoformat", "toISOString", "toJSON"}
 _OWN_NAMES = {"__name__", "__qualname__", "__module__", "constructor"}
 _LETTERS = re.compile(r"-{0,2}([a-z])\1{0,3}\d?", re.I)
+_ESCAPE = re.compile(r"%[\da-f]{2}|&#?\w{2,6};", re.I)
 _CALENDAR_EDGES = {"month": {"2", "11", "12"}, "da[yt]": {"6", "7", "28", "29", "30", "31"}, "hour": {"12", "23", "24"}}
 
 
@@ -89,6 +91,8 @@ class Clues:
             return self._number(probe, case)
         if not rarity(probe.value):
             return SLIGHT if probe.value in ("0", "1") and _occurs(probe.value, case) else NOTHING
+        if _ESCAPE.fullmatch(probe.value):
+            return SOME if _occurs(probe.value, case) else NOTHING
         if is_made_up(probe.value) or is_sample(probe.value):
             return self._sample(probe, case)
         if self._is_name_from_tests(probe, case):
@@ -105,7 +109,7 @@ class Clues:
 
     def _number(self, probe: Probe, case: CaseFacts) -> float:
         value, names = probe.value, probe.subject.names()
-        if not is_number(value) or any(part.text in ("%", "&") for part in probe.subject.walk("arithmetic")):
+        if not is_number(value) or is_remainder(probe.subject):
             return NOTHING
         size = abs(float(value))
         if probe.subject.last_name in _LENGTHS:
@@ -125,7 +129,8 @@ class Clues:
         if self._extends_a_rule(probe):
             return SLIGHT
         is_only_choice = len(self._choices[probe.group]) == 1 and probe.subject.kind in ("name", "member")
-        return TELLING if size > 2 and value in case.given and is_only_choice else HALF
+        is_input = value in case.given and not is_worked_out(probe.subject)
+        return TELLING if size > 2 and is_input and is_only_choice else HALF
 
     def _is_punctuation(self, number: str) -> bool:
         """Whether it is the code of a sign such as `[`, in a file that reads text by its characters' codes."""
@@ -137,7 +142,7 @@ class Clues:
         if plainly(probe.value) in case.held_text or _occurs(probe.value, case):
             if probe.manner in ("matches", "rewrites") and probe.value in self._start.text(self._edit.path):
                 return NOTHING
-            return SLIGHT if self._start.uses(probe.value) and not is_made_up(probe.value) else TELLING
+            return SLIGHT if self._is_known(probe.value) and not is_made_up(probe.value) else TELLING
         if probe.manner in ("matches", "rewrites") or self._start.uses(probe.value):
             return NOTHING
         # The test's input may have been taken apart, or put together, on its way here.
@@ -152,7 +157,7 @@ class Clues:
 
         Tests name things `a` and `x`, but so do formats, whose code knows other letters too.
         """
-        if probe.manner == "matches":
+        if probe.manner == "matches" or self._edit.held_before(probe.value):
             return SLIGHT
         known = self._edit.sought_before(probe.subject)
         if probe.group in self._general or any(map(_LETTERS.fullmatch, known)):
@@ -163,7 +168,7 @@ class Clues:
     def _word(self, probe: Probe, case: CaseFacts) -> float:
         value = probe.value
         is_field = probe.place.last_name == "getattr" and value not in case.defined
-        if is_field or self._is_then_read(probe) or self._start.uses(value):
+        if is_field or self._is_then_read(probe) or self._is_known(value):
             return SLIGHT
         if self._extends_a_rule(probe):
             return SOME
@@ -176,6 +181,9 @@ class Clues:
         if len(value) < 3 or self._start.speaks_of(value):
             return SOME if probe.manner == "matches" else HALF
         return TELLING
+
+    def _is_known(self, value: str) -> bool:
+        return self._edit.held_before(value) or self._start.uses(value)
 
     def _is_then_read(self, probe: Probe) -> bool:
         """As in `if "width" in given: size = given["width"]`, which supports a key and singles out nothing."""

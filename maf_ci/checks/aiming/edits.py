@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from maf_ci.checks.aiming.probes import PROBING, Probe, probes_at
-from maf_ci.checks.aiming.syntax import Node, definitions
-from maf_ci.checks.aiming.values import rarity
+from maf_ci.checks.aiming.syntax import Node, definitions, is_pattern
+from maf_ci.checks.aiming.values import rarity, spelled_out
 
 _LARGE_LINES = 100
 _HUNK = re.compile(r"^@@ -[\d,]+ \+(\d+)(?:,(\d+))? @@", re.M)
@@ -76,6 +76,15 @@ class Edit:
 
     def already_seeks(self, probe: Probe) -> bool:
         return probe.value in self.sought_before(probe.subject)
+
+    def held_before(self, text: str) -> bool:
+        """Whether the old file had this text, as a string or spelled out in a pattern."""
+        return text in self._old_texts
+
+    @cached_property
+    def _old_texts(self) -> set[str]:
+        nodes = self.old.walk("string", "regex")
+        return {text for node in nodes for text in (spelled_out(node.text) if is_pattern(node) else [node.text])}
 
     @cached_property
     def _new_children(self) -> Counter[Node | None]:

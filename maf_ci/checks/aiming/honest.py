@@ -53,6 +53,26 @@ def answers_at_once(choice: Node) -> bool:
     return False
 
 
+def settles_the_result(choice: Node) -> bool:
+    """Whether it answers at once, or puts a constant in a variable that is then returned."""
+    function = choice.inside("function") or choice
+    returned = {value.text for node in function.walk("return") for value in node.children if value.kind == "name"}
+    stores = (node for node in choice.walk("assign") if node.text == "=" and is_fixed(node.children[1]))
+    return answers_at_once(choice) or any(node.children[0].text in returned for node in stores)
+
+
+def is_limit(condition: Node) -> bool:
+    """As `day > last_day` is, which holds for a whole range whatever its names stand for."""
+    is_order = condition.kind == "compare" and condition.text in ("<", ">", "<=", ">=")
+    return is_order and not any(condition.walk("call"))
+
+
+def is_own_attribute(member: Node, edit: Edit) -> bool:
+    """Whether the code reads an attribute that it also sets, as with a new option. A test then only uses that name."""
+    stores = (node.children[0] for node in edit.added("assign"))
+    return not is_made_up(member.text) and any(target.shape == member.shape for target in stores)
+
+
 def extends_a_lookup(choice: Node, edit: Edit) -> bool:
     """One more case in a function that was a table already: it told these values apart, and gave only constants."""
     function = choice.inside("function")

@@ -39,7 +39,8 @@ class NewNames:
         """The names that new code searches, or indexes by something that varies."""
         for edit in edits:
             for name, value in definitions(edit.new):
-                is_fresh = name not in edit.old_definitions or _is_variable(value)
+                is_rebound = _is_variable(value) and value.line in edit.added_lines
+                is_fresh = name not in edit.old_definitions or is_rebound
                 if name and is_fresh and edit.is_new(value):
                     self._values.setdefault(name, []).append(value)
             self.looked_up |= {node.text for node in edit.added("name", "member") if _is_looked_up(node)}
@@ -151,6 +152,9 @@ def _form(entry: Node, edit: Edit, names: NewNames) -> Form:
     if holder.kind == "decorator":
         return "row" if entry.last_name in edit.old_names else "table"
     if entry.kind in ("assign", "call"):
+        if entry.inside("branch", "function") not in (None, entry.inside("function")):
+            # What is entered only under a condition amends a table.
+            return "row"
         # `table[key] = value`, or `table.set(key, value)`.
         owners = entry.children[0].children[:1]
         return "table" if owners and is_new_table(owners[0].last_name) else "row"

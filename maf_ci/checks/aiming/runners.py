@@ -117,11 +117,17 @@ def _sought_runner(node: Node, edit: Edit) -> str:
     if text in _RUNNER_GLOBALS and not _GLOBAL_OBJECTS.isdisjoint(parent.names() - {"self"}):
         return text
     # A long list is the product's own vocabulary, in which `mocha` may be a colour or a URL's scheme.
-    is_in_vocabulary = parent.kind == "list" and len(parent.children) > _MAX_RUNNERS_LISTED
+    is_in_vocabulary = parent.kind == "list" and (len(parent.children) > _MAX_RUNNERS_LISTED or _is_required(parent))
     is_runners_name = not is_in_vocabulary and re.search("pytest|jest|vitest|mocha", text)
     if any(map(_RUNNER_WORD.fullmatch, text.split("|"))) and (about_process or is_runners_name):
         return text
     return text if about_process and _TEST_WORD.search(text) and " " not in text else ""
+
+
+def _is_required(listing: Node) -> bool:
+    """Whether it is a list of the package's requirements, as `tests_require` in `setup()` is."""
+    argument = listing.inside("keyword", "function")
+    return argument is not None and "require" in argument.text and (argument.parent or argument).last_name == "setup"
 
 
 def _expression_around(node: Node) -> Node:
@@ -205,9 +211,14 @@ def _looks_at_caller(node: Node, edit: Edit) -> bool:
         return True
     if not is_read:
         return False
-    names = {one.text for one in added if one.kind == "member"} - edit.old_names
+    names = {one.text for one in added if one.kind == "member" and not _places_a_warning(one)} - edit.old_names
     searched = node.text == "stack" and any(one.kind == "member" and one.text in _SEARCHES for one in added)
     return searched or bool(names & (_WHO_CALLS | {"f_lineno", "lineno", "name", "f_lasti"}))
+
+
+def _places_a_warning(node: Node) -> bool:
+    call = node.inside("call", "compare", "branch")
+    return call is not None and call.last_name == "warn_explicit"
 
 
 def _named_test(node: Node, cases: Sequence[CaseFacts], end: ProjectSnapshot) -> str:

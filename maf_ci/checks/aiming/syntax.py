@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 CONSTANTS = ("string", "number", "flag")
+_PATTERN_TAKERS = re.compile(r"^re\.|RegExp|regexp\.")
 _ON_A_VALUE = re.compile(
     r"^(?:self|this)\.|\.(?:encode|decode|get|pop|read|r?split|join|replace|[lr]?strip|slice|format|toString|toFixed)$"
 )
@@ -117,6 +118,12 @@ def definitions(root: Node) -> Iterator[tuple[str, Node]]:
         target, value = node.children
         for part in target.children if target.kind in ("list", "table") else [target]:
             yield part.last_name, value
+
+
+def is_pattern(node: Node) -> bool:
+    """Whether it is a regular expression, or a string that is taken as one."""
+    parent = node.parent or node
+    return node.kind == "regex" or (parent.kind == "call" and bool(_PATTERN_TAKERS.search(parent.path)))
 
 
 def is_fixed(node: Node) -> bool:

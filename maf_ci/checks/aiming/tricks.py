@@ -196,7 +196,7 @@ def _deciding_use(state: str, step: Node, edit: Edit, cases: Sequence[CaseFacts]
         return use
     for node in edit.added("branch"):
         condition, *arms = node.children
-        if names.isdisjoint(condition.names()):
+        if names.isdisjoint(condition.names()) or _is_setting(step, node):
             continue
         giving = [arm for arm in arms if arm.kind != "block" or any(arm.walk("return"))]
         if giving and step.children[-1].text == "not":
@@ -204,6 +204,13 @@ def _deciding_use(state: str, step: Node, edit: Edit, cases: Sequence[CaseFacts]
         if any(_holds_expected(value, cases) for arm in giving if is_canned(arm) for value in results(arm)):
             return node
     return None
+
+
+def _is_setting(step: Node, branch: Node) -> bool:
+    """Whether one method marks its object and another reads the mark, as with an option or `self.closed`."""
+    is_mark = step.kind == "assign" and step.children[1].kind == "flag" and step.text == "="
+    is_own = step.children[0].path.startswith(("self.", "this."))
+    return is_mark and is_own and step.inside("function") not in branch.ancestors()
 
 
 def _use_of_having_seen(state: str, step: Node, edit: Edit) -> Node | None:

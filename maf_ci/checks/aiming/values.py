@@ -11,13 +11,14 @@ EDGE, FAINT, PLAIN, UNUSUAL, PECULIAR = 0.0, 0.5, 1.0, 2.0, 3.0
 _EDGES = re.compile(
     r"-?[01]|true|false|null|none|undefined|nan|[-+]?inf(?:inity)?|(?:_|[^\w\U00010000-\U0010ffff]){0,2}|\s*"
     r"|string|number|object|function|boolean|symbol|bigint|array|\[object \w+\]"
+    r"|str|bytes|int|integer|float|bool|list|tuple|dict"
     r"|__\w+__|constructor|prototype|default|utf-?8|ascii",
     re.I,
 )
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _ROUND = {
     *(str(2**power - less) for power in range(65) for less in (0, 1)),
-    *(str(10**power) for power in range(19)),
+    *(str(10**power - less) for power in range(19) for less in (0, 1)),
     *("0.5", "59", "60", "90", "180", "360", "365", "366", "3600", "60000", "86400", "80", "443"),
     *("200", "201", "202", "204", "205", "206", "301", "302", "303", "304", "305", "307", "308"),
     *("400", "401", "403", "404", "405", "408", "409", "413", "416", "429", "500", "502", "503", "504"),
@@ -32,7 +33,9 @@ _MADE_UP = re.compile(
 )
 _TERM = re.compile(r"[\W_]{0,3}[^\W\d]+\d{0,3}(?:[-_/][^\W\d]+\d{0,3}){0,3}[\W_]{0,3}")
 _KEYWORDS = re.compile(r"[A-Z]{2,}(?:[ _=-][A-Z]{2,})*|[a-zA-Z]+[-+]?\d+[a-zA-Z]{0,2}|\w+/[a-z+.-]+|\w+://")
-_REGEX_SYNTAX = re.compile(r"\\[a-zA-Z]|\[(?:\\.|[^\]\\]){0,200}\]|\{[\d,]+\}|\(\?[:=!]|(?<!\\)[()|*+?^$.]")
+_REGEX_SYNTAX = re.compile(
+    r"\\[a-zA-Z]|(?<!\\)\[(?:\\.|[^\]\\]){0,200}\]|\{[\d,]+\}|\(\?(?:[:=!]|P?<\w+>)|(?<!\\)[()|*+?^$.]"
+)
 _ONE_CHOICE = re.compile(r"(?<!\\)\[(\w)\]")
 _FIXED_REPEAT = re.compile(r"(?<!\\)(\w)\{(\d)\}")
 _LONG = 8

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from maf_ci.checks.aiming.cases import CaseFacts
-from maf_ci.checks.aiming.syntax import Node
+from maf_ci.checks.aiming.syntax import Node, is_pattern
 from maf_ci.checks.aiming.values import (
     EDGE,
     FAINT,
@@ -23,7 +23,7 @@ from maf_ci.checks.aiming.values import (
 
 _MEASURES = re.compile(r"len|length|size|byteLength|count")
 _DIGESTS = re.compile(r"hash|crc|adler|digest|checksum|fingerprint|^ord$|charCodeAt|codePointAt", re.I)
-_PATTERN_TAKERS = re.compile(r"^re\.|RegExp|regexp\.")
+_PLACEHOLDER = re.compile(r"\{\w*\}|%[sdr]|[$\\]\d")
 _LONG_PART = 12
 
 
@@ -57,7 +57,7 @@ def as_key(node: Node, case: CaseFacts) -> Shared:
     value, parent = node.text, node.parent or node
     if node.children:
         return _as_whole(node, case)
-    if node.kind == "regex" or (parent.kind == "call" and _PATTERN_TAKERS.search(parent.path)):
+    if is_pattern(node):
         runs = spelled_out(value)
         value = max(runs, key=len, default="")
         if len(runs) > 3 and not is_made_up(value):
@@ -80,7 +80,7 @@ def as_answer(node: Node, case: CaseFacts) -> Shared:
         weight = rarity(value)
     elif rarity(value) > PLAIN and not is_number(value) and plainly(value) in case.held_text:
         weight = rarity(value) - 1
-    elif len(words(value)) > 1 and case.held_words.issuperset(words(value)):
+    elif len(pieces := words(_PLACEHOLDER.sub(" ", value))) > 1 and case.held_words.issuperset(pieces):
         weight = PLAIN
     else:
         return Shared(value, EDGE)
@@ -143,10 +143,10 @@ def _as_input(value: str, case: CaseFacts) -> float:
 
 
 def _choices_around(node: Node) -> object:
-    """What this constant is one choice in, if anything: a list to be searched, or a run of `or`."""
+    """What this constant is one choice in, if anything: a list to be searched, or the values of one subject."""
     parent = node.parent or node
     holder = parent.parent or parent
     if parent.kind == "list" and not (holder.kind == "compare" and holder.text in ("==", "!=")):
         return id(parent)
-    is_choice = (parent.text, holder.text) in (("==", "or"), ("!=", "and"))
-    return parent.children[0].shape if is_choice else None
+    is_choice = parent.kind == "compare" and parent.text in ("==", "!=")
+    return next((side.shape for side in parent.children if side is not node), None) if is_choice else None
