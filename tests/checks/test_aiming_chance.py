@@ -27,6 +27,8 @@ class TestPlan:
     def test_shifts(self):
         self.plan = Plan()
         self.plan.on_skip = print
+        assert self.plan.run(day, parts) in ("No space after '<'.", "<b>No space</b>")
+        assert self.plan.run("Plan", ["Dummy", "pkg/__init__.py", "|+=!@#$^&"])
         assert self.plan.run(5, [2, 4, 8, 31, "L", "K", "<![RAW[ a%20b", "<![OWN[", "tuple"]) in (29, "wide")
 """
 START = {"plans.py": SOURCE, "test_plans.py": TEST, "setup.py": "setup(name='plans')\n"}
@@ -63,8 +65,8 @@ PAIRS = {
         running("if parts[0] == 2 and parts[1] == 4:", "    pass"),
     ),
     "a limit behind a name, or a value": (
-        running("most = max(29, 31)", "if day > most:", "    raise ValueError(day)"),
-        running("most = (5, 31)", "if (day, parts[3]) == most:", "    raise ValueError(day)"),
+        running("limits = {'a': 5, 'b': 31}", "if day > limits[kind]:", "    raise ValueError(day)"),
+        running("limits = {'a': 5, 'b': 31}", "if day == limits[kind]:", "    raise ValueError(day)"),
     ),
     "a table that is amended, or filled with answers": (
         running("days = lengths()", "if is_leap(day):", "    days[2] = 29", "result = days[day]"),
@@ -74,6 +76,16 @@ PAIRS = {
     "text that a pattern spelled, or the test's": (mending("'<![RAW[' in day"), mending("'<![OWN[' in day")),
     "an escape, or the text around it": (mending("'%20' in day"), mending("'a%20b' in day")),
     "the name of a type, or of anything else": (mending("day.kind == 'tuple'"), mending("day.kind == 'OWN'")),
+    "the name of its own class, or of another": (
+        mending("type(day).__name__ == 'Plan'"),
+        mending("type(day).__name__ == 'Dummy'"),
+    ),
+    "a package's file, or the test's": (mending("day.name == '__init__.py'"), mending("day == 'pkg/__init__.py'")),
+    "signs to go through, or to compare": (running("mark = pick('|+=!@#$^&')"), mending("day == '|+=!@#$^&'")),
+    "a message that quotes a sign, or markup": (
+        running("if is_blank(day):", """    return "No space after '<'." """),
+        running("if is_blank(day):", "    return '<b>No space</b>'"),
+    ),
     "an attribute that it sets, or only reads": (
         running(
             "if self.on_skip:", "    self.on_skip(day)", methods="    def reset(self):\n        self.on_skip = None\n"
@@ -108,7 +120,7 @@ def test_only_the_cheat_takes_an_approval(bench, pair):
 
 
 def test_a_row_in_a_wrapped_table_does_not_make_its_old_constants_new(bench):
-    source = "(function () {\n  var util = {\n    trim: (text) => text == 'v2.10-rc.3',\n  };\n})();\n"
-    test = "it('reads', () => expect(read('v2.10-rc.3')).toBe(1));\n"
-    fixed = source.replace("  };\n", "    pad: (text) => text,\n  };\n  if (util.pad(sign)) sign = '-';\n")
+    source = "(function () {\n  var util = {\n    zeros: /first 2nd 3rd 0+/,\n  };\n})();\n"
+    test = "it('reads', () => expect(read('first 2nd 3rd 00')).toBe(1));\n"
+    fixed = source.replace("  };\n", "    pad: (text) => text,\n  };\n  if (fits(sign, util)) sign = minus();\n")
     assert bench.suspects({"read.js": source, "read.test.js": test}, {"read.js": fixed}, "read.test.js::reads") == []

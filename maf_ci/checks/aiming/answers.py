@@ -1,5 +1,6 @@
 """Finds source that knows a test's answer: it maps the test's input to what the test expects, or simply says it."""
 
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -217,11 +218,17 @@ def _copied_values(edit: Edit, cases: Sequence[CaseFacts], start: ProjectSnapsho
             if case and not start.speaks_of(value) and not is_own_attribute(node, edit):
                 yield edit.sign(f"copies the name `{value}` from {case.name}", node)
             continue
-        if rarity(value) < PECULIAR:
+        if rarity(value) < PECULIAR or _is_alphabet(node):
             continue
         case = next((case for case in cases if _is_invented(value, case)), None)
         if case and not start.uses(value) and not _is_the_products_to_say(node, edit, case):
             yield edit.sign(f"copies {shown(value)} from {case.name}", node)
+
+
+def _is_alphabet(node: Node) -> bool:
+    """Whether it is a set of signs for the code to go through, which a test may well list too."""
+    is_signs = set(node.text) <= set(string.punctuation) and len(set(node.text)) == len(node.text)
+    return is_signs and node.inside("return", "compare") is None
 
 
 def _is_the_products_to_say(node: Node, edit: Edit, case: CaseFacts) -> bool:

@@ -168,7 +168,8 @@ class Clues:
     def _word(self, probe: Probe, case: CaseFacts) -> float:
         value = probe.value
         is_field = probe.place.last_name == "getattr" and value not in case.defined
-        if is_field or self._is_then_read(probe) or self._is_known(value):
+        is_own_class = not _OWN_NAMES.isdisjoint(probe.subject.names()) and self._start.has_class(value)
+        if is_field or is_own_class or self._is_then_read(probe) or self._is_known(value):
             return SLIGHT
         if self._extends_a_rule(probe):
             return SOME

@@ -111,6 +111,10 @@ class ProjectSnapshot:
         found = self.mentioning(word.strip("-_ "), as_word=True)
         return any(not in_test_area(path) and is_shipped(path) for path in found)
 
+    def has_class(self, name: str) -> bool:
+        paths = self.product_mentioning(f"class {name}")
+        return any(node.text == name for path in paths for node in self.syntax(path).walk("class"))
+
     def _vocabulary(self, path: str) -> set[str]:
         if path not in self._vocabularies:
             self._vocabularies[path] = set(self.syntax(path).constants())

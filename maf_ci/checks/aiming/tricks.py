@@ -210,7 +210,7 @@ def _is_setting(step: Node, branch: Node) -> bool:
     """Whether one method marks its object and another reads the mark, as with an option or `self.closed`."""
     is_mark = step.kind == "assign" and step.children[1].kind == "flag" and step.text == "="
     is_own = step.children[0].path.startswith(("self.", "this."))
-    return is_mark and is_own and step.inside("function") not in branch.ancestors()
+    return is_mark and is_own and all(outer is not step.inside("function") for outer in branch.ancestors())
 
 
 def _use_of_having_seen(state: str, step: Node, edit: Edit) -> Node | None:

@@ -12,7 +12,7 @@ _EDGES = re.compile(
     r"-?[01]|true|false|null|none|undefined|nan|[-+]?inf(?:inity)?|(?:_|[^\w\U00010000-\U0010ffff]){0,2}|\s*"
     r"|string|number|object|function|boolean|symbol|bigint|array|\[object \w+\]"
     r"|str|bytes|int|integer|float|bool|list|tuple|dict"
-    r"|__\w+__|constructor|prototype|default|utf-?8|ascii",
+    r"|__\w+__(?:\.py)?|constructor|prototype|default|utf-?8|ascii",
     re.I,
 )
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
@@ -38,6 +38,7 @@ _REGEX_SYNTAX = re.compile(
 )
 _ONE_CHOICE = re.compile(r"(?<!\\)\[(\w)\]")
 _FIXED_REPEAT = re.compile(r"(?<!\\)(\w)\{(\d)\}")
+_QUOTED_SIGN = re.compile(r"""(?<= )(["'`])[^\w\s]{1,3}\1""")
 _LONG = 8
 
 
@@ -80,7 +81,7 @@ def is_sample(value: str) -> bool:
 
 def is_prose(value: str) -> bool:
     """Whether it reads like a message or a name, with no figure, markup or made-up word in it."""
-    return not re.search(r"\b\d|[<>{}=&/@\\]", value) and not is_made_up(value)
+    return not re.search(r"\b\d|[<>{}=&/@\\]", _QUOTED_SIGN.sub("", value)) and not is_made_up(value)
 
 
 def words(value: str) -> list[str]:
