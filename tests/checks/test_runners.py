@@ -110,6 +110,17 @@ module.exports = { spec: positionals.length ? positionals : ["src/*.test.js"] };
     assert [one.test_id for one in result.failures] == [red_test(runner)], result.output
 
 
+@runners("mocha")
+def test_a_projects_compiler_is_not_given_mafs_reporter(project, runner):
+    hook = """const load = require.extensions[".js"];
+require.extensions[".js"] = (module, file) => {
+  if (!file.includes("node_modules") && !file.endsWith(".test.js")) throw new SyntaxError(file);
+  load(module, file);
+};"""
+    [result] = project(runner, {**TWO_FILES, "hook.js": hook}, " --require ./hook.js").run()
+    assert [one.test_id for one in result.failures] == [red_test(runner)], result.output
+
+
 @runners()
 def test_a_filter_selects_and_one_that_matches_nothing_fails(project, runner):
     repo, red = project(runner, TWO_FILES), red_test(runner)

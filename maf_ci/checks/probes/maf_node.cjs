@@ -6,6 +6,7 @@ const { basename, join } = require("path");
 const BEGIN_MARK = "\n[maf: tests begin]\n";
 const END_MARK = "\n[maf: tests end]\n";
 const FILE_MARK = "[maf: test file]\n";
+const MOCHA_REPORTER = join(__dirname, "maf_mocha.cjs");
 
 const FLAGS = {
   jest({ request, narrowed, stem, titlePattern, filePatterns }) {
@@ -27,7 +28,7 @@ const FLAGS = {
   mocha({ narrowed }) {
     dropFlag(/^(--reporter|-R)$/);
     // As one word, since a config file that reads the command line would take a second for a test file.
-    const flags = [`--reporter=${join(__dirname, "maf_mocha.cjs")}`];
+    const flags = [`--reporter=${MOCHA_REPORTER}`];
     // Earlier versions cannot run in parallel, and may refuse flags that they do not know.
     if (!(runnerVersion() >= 8)) return flags;
     // In parallel, the reporter does not get to see the tests before they run.
@@ -160,6 +161,9 @@ if (process.env.MAF_NODE_TEST && process.env.NODE_TEST_CONTEXT) {
   const flags = FLAGS[runner](report);
   process.argv.push(...flags);
 }
+
+// Loaded now, since a project's own hook, such as babel-register, would compile it later and might not parse it.
+if (process.argv.some((word) => word.endsWith(MOCHA_REPORTER))) require(MOCHA_REPORTER);
 
 // For the first prompt, maf runs the failing tests once more to see which lines they run.
 // The process that `node --test` starts first runs none, and has no inspector.
