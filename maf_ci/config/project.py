@@ -100,7 +100,7 @@ def _present(source: FileSource) -> list[str]:
             ".maf is a file, a broken link or a submodule, so its configuration cannot be read.",
             "Make it a plain folder of this repository.",
         )
-    return sorted({*files, *in_folder})
+    return sorted(dict.fromkeys([*files, *in_folder]))
 
 
 def _mint(source: FileSource, present: list[str], override: Path | None, warnings: list[str]) -> Harness:

@@ -115,7 +115,7 @@ class Checkout:
     def files(self) -> list[str]:
         # A personal ignore file may itself be ignored by git.
         known = self.repo.index.present(ignoring=["node_modules", "!.aiignore"]) if self._has_git() else []
-        return sorted({*known, *self.listing(".")})
+        return sorted(dict.fromkeys([*known, *self.listing(".")]))
 
     def require_on_disk(self, folder: str) -> None:
         """Raises if a sparse checkout leaves out part of `folder`, which a command would then take to be empty."""

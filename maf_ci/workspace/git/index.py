@@ -131,7 +131,8 @@ class Index:
         """Like `listed`, but sorted, and without the files that have been deleted."""
         records = self._list("-t", "--cached", "--deleted", *_not_ignored(ignoring), "--", *under)
         deleted = {record[2:] for record in records if record.startswith("R ")}
-        return sorted({record[2:] for record in records} - deleted)
+        # Git's order is nearly the right one, and a set would lose it.
+        return sorted(dict.fromkeys(record[2:] for record in records if record[2:] not in deleted))
 
     def untracked(self, under: Sequence[str] = (), ignoring: Sequence[str] = ()) -> list[str]:
         """Those that are not ignored. A name that ends in a slash is another repository."""
