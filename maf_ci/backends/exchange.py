@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -37,6 +38,7 @@ class Exchange:
         self.broken_by: Exception | None = None
         """What stopped the body midway. The clients wrap it, each in its own way."""
         self._deadline = deadline
+        self._watching = ExitStack()
 
     @property
     def seconds_left(self) -> float:
@@ -49,7 +51,9 @@ class Exchange:
         def settle() -> None:
             _CURRENT.set(self)
             try:
-                outcome.set_result(call())
+                with self._watching:
+                    result = call()
+                outcome.set_result(result)
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -64,6 +68,8 @@ class Exchange:
         read = response.iter_bytes
         # Every way of reading a body, an error's included, goes through this method.
         response.iter_bytes = lambda *size, **named: self._bounded(read(*size, **named))
+        # That is a cycle, which would keep the whole request in memory until the collector next runs.
+        self._watching.callback(delattr, response, "iter_bytes")
 
     def _bounded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         self.body.clear()

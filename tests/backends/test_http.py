@@ -1,6 +1,7 @@
 """The HTTP adapters against a loopback server."""
 
 import base64
+import gc
 import json
 import random
 import time
@@ -31,6 +32,20 @@ def failure_of(model, request=ASK, /, **settings):
     with pytest.raises(BackendError) as caught:
         model.backend(**settings).complete(request)
     return caught.value
+
+
+def test_a_request_is_freed_without_waiting_for_the_collector(rig):
+    def responses():
+        return {id(one) for one in gc.get_objects() if type(one).__name__ == "Response"}
+
+    backend = rig("openai", [{"text": "Done."}]).backend(model="m")
+    gc.disable()
+    try:
+        earlier = responses()
+        assert backend.complete(ASK).text == "Done."
+        assert responses() <= earlier
+    finally:
+        gc.enable()
 
 
 @every_adapter
