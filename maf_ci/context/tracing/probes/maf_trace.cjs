@@ -59,11 +59,18 @@ function watchJest({ prototype }) {
 
 function watchTape({ prototype }) {
   const { run } = prototype;
+  // tape catches nothing, so a test that throws ends with the process.
+  let running = false;
+  process.on("exit", () => running && end(true));
   prototype.run = function () {
     let failed = false;
+    running = true;
     begin(this.name);
     this.on("result", (result) => (failed = failed || result.ok === false));
-    this.once("end", () => end(failed));
+    this.once("end", () => {
+      running = false;
+      end(failed);
+    });
     return run.call(this);
   };
 }
