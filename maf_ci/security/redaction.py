@@ -38,7 +38,7 @@ class Redactor:
         return cls([*secret_variables(os.environ), *extra])
 
     def find(self, data: bytes) -> list[Secret]:
-        """The known formats and the job's own secrets. Generic ones are less sure, and withhold no file."""
+        """The known formats and the job's own secrets. Generic ones are less sure, and are left to the gate."""
         found = find_secrets(data)
         for literal in self._literals:
             start = data.find(literal)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from maf_ci.core.errors import MafError
-from maf_ci.core.events import BaseEvent, ModelReplied, Prompted, RunFinished, ToolCalled
+from maf_ci.core.events import BaseEvent, GateRan, ModelReplied, Prompted, RunFinished, ToolCalled
 from maf_ci.core.failure_id import labels
 from maf_ci.core.findings import Finding
 from maf_ci.core.ids import sha256
@@ -164,6 +164,10 @@ class Closer:
     def _patch_holds_secret(self, tree: str) -> bool:
         repo, start, redactor = self._spec.repo, self._changes.start, self._journal.redactor
         if redactor.holds_secret(repo.diff(start, tree).encode()):
+            return True
+        # Whether a generic secret is one depends on its file and on the project's settings, which the gate has weighed.
+        gates = (gate for gate in self._journal.record.all(GateRan) if gate.subject == "run" and gate.tree == tree)
+        if any(finding.source == "secrets" for gate in gates for finding in gate.blocking):
             return True
         binary = repo.diffs.binary_paths(start, tree)
         # A patch holds a binary file whole.

@@ -37,13 +37,14 @@ def test_an_unreadable_review_is_an_error(tmp_path):
     assert "review" in result.record.gates[0].skipped
 
 
-def test_a_written_secret_blocks_and_is_stored_nowhere(tmp_path):
+@pytest.mark.parametrize("secret", [TOKEN, "q8Zr2Lw9" + "Xv4Nb7Tk"], ids=["a known format", "generic"])
+def test_a_written_secret_blocks_and_is_stored_nowhere(tmp_path, secret):
     repo = project(tmp_path)
-    leak = call("fs.write", path="calc.py", content=f"{FIXED_CALC}KEY = '{TOKEN}'\n")
+    leak = call("fs.write", path="calc.py", content=f"{FIXED_CALC}DB_PASSWORD = '{secret}'\n")
     result = run(repo, coder=[leak, DONE, DONE])
     assert (result.outcome, result.finished.patch_withheld) == ("blocked", True)
-    assert not [path for path in repo.glob(".maf/**/*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
-    assert TOKEN not in result.diff
+    assert not [path for path in repo.glob(".maf/**/*") if path.is_file() and secret.encode() in path.read_bytes()]
+    assert secret not in result.diff
 
 
 def test_the_diff_is_gated_even_when_the_backend_fails(tmp_path):
