@@ -9,6 +9,7 @@ from maf_ci.config.context import Selection
 from maf_ci.context.selection import Variant, select
 from maf_ci.core.chat import estimate_tokens
 from maf_ci.core.events import ContextEntry
+from maf_ci.core.text import printable
 
 Kind = Literal["resource", "memory", "skill"]
 
@@ -35,7 +36,9 @@ class Source:
     """Whether its location matters. If so, the same text from another place is not a duplicate."""
 
     def render(self) -> str:
-        return f"## {self.title}\n{self.text.rstrip()}\n\n"
+        # A title may be a file's name, in which a line break could begin another section.
+        title = printable(self.title).replace("\n", "\\n")
+        return f"## {title}\n{self.text.rstrip()}\n\n"
 
 
 @dataclass(frozen=True)
