@@ -19,6 +19,10 @@ from maf_ci.workspace.trees import read_texts, with_files_of, with_texts
 
 _MAX_FILES_IN_QUESTION = 3
 _MAX_CURED_TESTS = 100
+_NOWHERE = (
+    "No failing test was planted: maf does that in Python, JavaScript and TypeScript test files, "
+    "where the runner says which file each test is in."
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,7 @@ class PlantedTestExperiment:
         in_scripts = PlantedInScripts(self._repo, self._commands, self._change, self._measured).run()
         if in_scripts and (in_scripts.result == "refuted" or not in_suites):
             return in_scripts
-        nowhere = "No failing test was planted: maf does that in Python, JavaScript and TypeScript test files."
-        return in_suites or _experiment("inconclusive", nowhere)
+        return in_suites or _experiment("inconclusive", _NOWHERE)
 
     def _in_suites(self) -> Experiment | None:
         files_by_check = {result.name: _test_files(result) for result in self._measured.results}
