@@ -13,7 +13,7 @@ from maf_ci.workspace.repo import Repo
 def check_out(repo: Repo, commit: str, root: Path, index: Path) -> dict[str, Entry]:
     """Writes the files as the user's git would, before any of the repository's code has run."""
     private = repo.index.at(index)
-    private.for_folder(root).as_user().tolerating_missing_downloads().on_every_core().check_out(commit)
+    private.for_folder(root).as_user().tolerating_missing_downloads().check_out(commit)
     entries = private.entries()
     check_out_submodules(repo, pins_among(entries), root, index)
     return entries

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -277,16 +276,6 @@ def test_an_edited_file_stays_converted_while_others_are_restored(repo):
             write(tree.root, {"a.txt": "rewritten"})
             assert tree.restore(edited) == ("a.txt",)
             assert (tree.root / "run.bat").read_bytes() == b"a\r\nb\r\n"
-
-
-def test_a_large_tree_is_checked_out_converted_and_can_be_restored(repo):
-    many = {f"many/{number}.bat": b"a\r\n" for number in range(1100)}
-    commit(repo.root, {".gitattributes": "*.bat text eol=crlf\n", **many})
-    with open_tree(repo) as tree:
-        assert {(tree.root / path).read_bytes() for path in many} == {b"a\r\n"}
-        shutil.rmtree(tree.root / "many")
-        assert set(tree.restore(tree.start_tree)) == many.keys()
-        assert {(tree.root / path).read_bytes() for path in many} == {b"a\r\n"}
 
 
 def test_autocrlf_changes_only_the_edited_line(repo):

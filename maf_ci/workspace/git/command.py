@@ -53,7 +53,6 @@ class Git:
     """Start git without GitPython, whose import `maf scan` and `maf verify` have no time for."""
     user_settings: bool = False
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
-    settings: tuple[str, ...] = ()
     _answers: dict[tuple[str, ...], bytes] = field(default_factory=dict, repr=False, compare=False)
 
     def as_user(self) -> "Git":
@@ -62,9 +61,6 @@ class Git:
 
     def with_variables(self, **variables: str) -> "Git":
         return replace(self, variables={**self.variables, **variables})
-
-    def with_settings(self, *settings: str) -> "Git":
-        return replace(self, settings=(*self.settings, *settings))
 
     def confined_to(self, git_dir: Path, objects: Path) -> "Git":
         """Git for a folder that strangers' code writes to. It takes its settings from `git_dir` alone."""
@@ -79,7 +75,7 @@ class Git:
 
     def __call__(self, *args: str, stdin: bytes = b"", tolerating: int = 0) -> bytes:
         """`tolerating` is an exit status that is no failure."""
-        settings = [part for setting in (*self.settings, *_HARDENING) for part in ("-c", setting)]
+        settings = [part for setting in _HARDENING for part in ("-c", setting)]
         # GitPython would run in the current folder if it could not enter the one that it was given.
         command = [_program(os.environ.get("PATH")), "-C", str(self.root), *settings, *args]
         start = _start_directly if self.direct else _start_with_gitpython

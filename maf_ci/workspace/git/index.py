@@ -50,10 +50,6 @@ class Index:
         """Git LFS then leaves a pointer for a file that it cannot download."""
         return Index(self._git.with_variables(GIT_LFS_SKIP_DOWNLOAD_ERRORS="1"))
 
-    def on_every_core(self) -> "Index":
-        """Git then shares a large checkout among processes, which a confined git could not start."""
-        return Index(self._git.with_settings("checkout.workers=0", "checkout.thresholdForParallelism=1000"))
-
     # What it holds.
 
     def entries(self) -> dict[str, Entry]:
