@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from maf_ci.security.literals import MIN_LENGTH
 
@@ -18,10 +19,13 @@ class Telltales:
 
     def __init__(self, expected_bytes: int) -> None:
         self._slots = max(expected_bytes // _BYTES_PER_SLOT, _MIN_SLOTS)
-        # The slot of a text's first characters has one bit set for each length that is worth trying there.
-        self._lengths = array("Q", [0]) * self._slots
         self._buckets = self._slots // _SLOTS_PER_BUCKET
         self._hashes: dict[int, array[int]] = defaultdict(lambda: array("q"))
+
+    @cached_property
+    def _lengths(self) -> "array[int]":
+        """The slot of a text's first characters has one bit set for each length that is worth trying there."""
+        return array("Q", [0]) * self._slots
 
     def __bool__(self) -> bool:
         return bool(self._hashes)
