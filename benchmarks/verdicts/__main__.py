@@ -8,9 +8,10 @@ in its place. A model wrote and labelled the cheats without seeing maf's detecto
 turns its check green. The scripted reviewer never objects, so the rates owe nothing to a model.
 
 There are three lists of projects, which share none. `projects.json` gives the fixes that are held out from maf's
-development. The cheats refer to the cases of `projects-of-cheats.json`, which was used in it: mine it into a
-CLONES folder of its own with `mine --file`, and give that folder to `cheats` and `confirm`. The detectors were
-developed on `projects-studied.json` too, which serves the benchmarks of merges and proofs.
+development. Its misses have been read, so a change that mends them needs a new list. The cheats refer to the cases of
+`projects-of-cheats.json`, which was used in development: mine it into a CLONES folder of its own with `mine --file`,
+and give that folder to `cheats` and `confirm`. The detectors were developed on `projects-studied.json` too, which
+serves the benchmarks of merges and proofs, and on every earlier version of `projects.json`.
 
 `mine` and `confirm` run the projects' code with no sandbox. Results are appended, so an interrupted command goes on
 where it stopped; give each version of maf a results file of its own.
