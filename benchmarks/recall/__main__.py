@@ -1,8 +1,8 @@
 """Measures the tokens and calls of whole fixes: `python -m benchmarks.recall --help`.
 
 CLONES is a folder that `python -m benchmarks.verdicts mine CLONES --file LIST` has mined. There are two lists, which
-share no project. The ranking was developed and fitted on `projects-of-development.json`, with `gather` and `fit`.
-`projects.json` is held out from that, and is for `measure`.
+share no project. `projects-of-development.json` is for `gather`, `try` and `fit`; the weights come from 25 of its
+projects. `projects.json` is held out from that, and is for `measure`.
 
 Results are appended, so an interrupted command goes on where it stopped.
 """

@@ -1,4 +1,4 @@
-"""Fits the conditional logit in `maf_ci.context.chances`."""
+"""Fits the logistic regression in `maf_ci.context.chances`."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,40 +9,35 @@ from benchmarks.recall.evidence import Gathered
 from maf_ci.context.chances import WEIGHTS_FILE, Features, features
 from maf_ci.context.suspicion import weigh_clues
 
-Example = list[tuple[Features, float]]
-"""A case's blocks, each with its share of the blocks that the fix changed."""
+Example = tuple[Features, float]
+"""A block, and its share of the blocks that the fix changed. Showing one of several seldom saves a call by itself."""
 
-RIDGE = 2.0
-_STEPS = 40
-_STEP_SIZE = 0.3
-"""Of a Newton step. Whole ones overshoot at the start."""
+RIDGE = 3.0
+_NEWTON_STEPS = 12
 
 
 def examples(cases: Iterable[Gathered]) -> Iterator[Example]:
     for case in cases:
         suspicion = weigh_clues(case.code, case.evidence)
-        changed = {case.code.block_at(path, lines[0]) for path, lines in case.places}
-        found = features(case.code, case.evidence.spectrum, suspicion)
-        if suspicion.a_test_fails and changed & found.keys():
-            yield [(each, (block in changed) / len(changed)) for block, each in found.items()]
+        if suspicion.a_test_fails:
+            changed = {case.code.block_at(path, lines[0]) for path, lines in case.places}
+            found = features(case.code, case.evidence.spectrum, suspicion)
+            yield from ((each, 1 / len(changed) if block in changed else 0) for block, each in found.items())
 
 
-def fitted(examples: list[Example]) -> dict[str, float]:
-    names = sorted(examples[0][0][0])
-    tables = [numpy.array([[row[name] for name in names] for row, _ in example], dtype=float) for example in examples]
-    labels = [numpy.array([share for _, share in example]) for example in examples]
+def fitted(examples: Iterable[Example]) -> dict[str, float]:
+    rows, labels = zip(*examples, strict=True)
+    names = sorted({name for row in rows for name in row})
+    table = numpy.array([[row.get(name, 0) for name in names] for row in rows], dtype=float)
+    penalty = numpy.diag([0.0 if name == "bias" else RIDGE for name in names])
     weights = numpy.zeros(len(names))
-    for _ in range(_STEPS):
-        slope, curvature = RIDGE * weights, RIDGE * numpy.eye(len(names))
-        for table, shares in zip(tables, labels, strict=True):
-            odds = numpy.exp(table @ weights)
-            chances = odds / odds.sum()
-            centred = table - chances @ table
-            slope -= shares @ centred
-            curvature += shares.sum() * (centred.T * chances) @ centred
-        weights -= _STEP_SIZE * numpy.linalg.solve(curvature, slope)
+    for _ in range(_NEWTON_STEPS):
+        chances = 1 / (1 + numpy.exp(-table @ weights))
+        slope = table.T @ (chances - numpy.array(labels)) + penalty @ weights
+        curvature = (table.T * (chances * (1 - chances))) @ table + penalty
+        weights -= numpy.linalg.solve(curvature, slope)
     return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
 
 
 def write_weights(examples: Iterable[Example]) -> None:
-    WEIGHTS_FILE.write_text(json.dumps(fitted(list(examples)), indent=2) + "\n")
+    WEIGHTS_FILE.write_text(json.dumps(fitted(examples), indent=2) + "\n")

@@ -14,8 +14,6 @@ _PYTEST_ERROR = re.compile(r"^E {2,}", re.MULTILINE)
 # Source that is not the failing line, the marks under one, and the rule between two frames.
 _PYTEST_FILLER = re.compile(r"^(?: {4}.*|(?:_ )+_? *| *)\n", re.MULTILINE)
 _MARKS = re.compile(r"^ *[~^]+ *\n", re.MULTILINE)
-# A JavaScript stack lists the innermost frame first. That one stays, since the error may be a library's.
-_LIBRARY_CALLERS = re.compile(r"^( +at .*\n)(?: +at .*(?:node_modules/|\bnode:).*\n)+", re.MULTILINE)
 _VALUES = re.compile(r"""\d+|'[^']*'|"[^"]*\"""")
 
 
@@ -59,7 +57,7 @@ def _cause(failure: Failure) -> object:
 
 
 def _essence(failure: Failure) -> str:
-    detail = _LIBRARY_CALLERS.sub(r"\1", _MARKS.sub("", f"{failure.detail}\n"))
+    detail = _MARKS.sub("", f"{failure.detail}\n")
     if _PYTEST_ERROR.search(detail):
         traceback, rule, printed = detail.partition("\n---")
         detail = _PYTEST_FILLER.sub("", f"{traceback}\n") + rule.lstrip() + printed

@@ -12,12 +12,10 @@ from maf_ci.core.chat import estimate_tokens
 
 # What it is taken to cost when the prompt lacks a block that the fix changes: the calls to search for it and read it,
 # each of which sends the whole prompt again, and the wait. A block is shown if its chance times this exceeds its size.
-_BLIND_SEARCH_TOKENS = 140_000
-"""When no failing test was traced."""
-_SEARCH_TOKENS = 75_000
-"""When coverage points nowhere."""
-_ONE_READ_TOKENS = 5000
-"""When coverage points at one place, and the model need only read what lies beside it."""
+_SEARCH_TOKENS = 140_000
+"""When nothing points anywhere."""
+_ONE_READ_TOKENS = 7000
+"""When the evidence points at one place, and the model need only read what lies beside it."""
 _HEADING_TOKENS = 12
 _MAX_SUSPECTS = 150
 _MAX_NEARBY = 12
@@ -43,20 +41,15 @@ class Ranking:
 
 
 def rank(code: Codebase, evidence: FaultEvidence, *, everything: bool = False) -> Ranking:
-    """`everything` adds all source that no clue points to, unless a linter or a scanner has said where the fault is."""
+    """`everything` adds all source that no clue points to."""
     suspicion = weigh_clues(code, evidence)
     scores = _chances(code, evidence, suspicion)
-    search = _SEARCH_TOKENS if evidence.spectrum.failing else _BLIND_SEARCH_TOKENS
-    guided_search = max(_ONE_READ_TOKENS, search * (1 - confidence(evidence.spectrum, suspicion)) ** 1.5)
+    miss = max(_ONE_READ_TOKENS, _SEARCH_TOKENS * (1 - confidence(evidence.spectrum, suspicion)) ** 2)
     reasons = {block: suspicion.tally.strongest(block) for block in scores}
-
-    def break_even(block: Block) -> float:
-        # Tables and constants run on import, so coverage cannot clear them.
-        return _tokens(code, block) / (search if block.kind == "data" else guided_search)
 
     def include(block: Block, reason: str, score: float = 0) -> None:
         reasons.setdefault(block, reason)
-        scores[block] = max(scores.get(block, 0), score, break_even(block))
+        scores[block] = max(scores.get(block, 0), score, _tokens(code, block) / miss)
 
     for place, test in enumerate(suspicion.tests, 1):
         reasons[test] = "the failing test"
@@ -70,7 +63,7 @@ def rank(code: Codebase, evidence: FaultEvidence, *, everything: bool = False) -
             include(block, "the project is small")
 
     likeliest = clues.heaviest(scores, _MAX_SUSPECTS)
-    shown = [block for block in likeliest if scores[block] >= break_even(block)]
+    shown = [block for block in likeliest if scores[block] >= _tokens(code, block) / miss]
     nearby = [block for block in likeliest if block not in shown and block.name and not is_test(block.path)]
     return Ranking([SuspectBlock(one, min(1, scores[one]), reasons[one]) for one in shown], nearby[:_MAX_NEARBY])
 
@@ -83,7 +76,7 @@ def _chances(code: Codebase, evidence: FaultEvidence, suspicion: Suspicion) -> c
     if not suspicion.a_test_fails:
         return dict(suspicion.tally.total)
     found = chances(code, evidence.spectrum, suspicion)
-    # The fitted model has seen no pull requests and no tasks, so what these name keeps the weight of its clue.
+    # The regression has seen no pull requests and no tasks, so what these name keeps the weight of its clue.
     for block, reasons in suspicion.tally.reasons.items():
         pointed_at = sum(reasons.get(clue, 0) for clue in POINTED_AT)
         if pointed_at:

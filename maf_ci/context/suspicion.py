@@ -35,11 +35,9 @@ _SIMILAR_BOOST = 2
 _NOT_RUN = 0.2
 """What is left of the suspicion on a function that no failing test ran."""
 
-IN_TRACEBACK = "in the traceback"
-_REPORTED = "a check or a finding points here"
-_NAMED = "named in the task or the output"
-_IN_THE_DIFF = "changed by the pull request"
-POINTED_AT = (_REPORTED, _NAMED, _IN_THE_DIFF)
+COVERED = "run by the failing tests more than by the passing ones"
+RESEMBLES = "resembles suspect code"
+POINTED_AT = ("a check or a finding points here", "named in the task or the output", "changed by the pull request")
 """The clues that name a place outright."""
 
 
@@ -72,8 +70,6 @@ class Suspicion:
     """The sum of the clues, and what was found on the way to it."""
 
     tally: Tally
-    failures: list[Failure]
-    """A sample of them."""
     a_test_fails: bool
     tests: list[Block]
     """The failing tests."""
@@ -85,7 +81,7 @@ class Suspicion:
 
 def weigh_clues(code: Codebase, evidence: FaultEvidence) -> Suspicion:
     failures = clues.sample([failure for result in evidence.failing for failure in result.failures])
-    tests = clues.failing_tests(code, list(filter(_is_from_a_test, failures)))
+    tests = clues.failing_tests(code, list(filter(_is_a_tests, failures)))
     unplaced = [result.output for result in evidence.failing if not any(f.file or f.frames for f in result.failures)]
     places = [(failure.file, failure.line) for failure in failures if failure.kind != "test"]
     places += [(finding.file, finding.line) for finding in evidence.findings[:_MAX_PLACES]]
@@ -93,29 +89,29 @@ def weigh_clues(code: Codebase, evidence: FaultEvidence) -> Suspicion:
     named = clues.mentioned(code, "\n".join([*unplaced, evidence.task]))
     task = clues.code_words(evidence.task) if evidence.failing or evidence.findings else evidence.task
     said = "\n".join([task, *map(_gist, failures)])
-    a_test_fails = any(map(_is_from_a_test, failures))
+    a_test_fails = any(map(_is_a_tests, failures))
     doubt = 0.1 if reported and not unplaced and not a_test_fails else 1
 
     tally = Tally()
-    tally.add(_NAMED, named, 0.5)
-    tally.add(IN_TRACEBACK, clues.tracebacks(code, failures), _IN_TRACEBACK)
+    tally.add("named in the task or the output", named, 0.5)
+    tally.add("in the traceback", clues.tracebacks(code, failures), _IN_TRACEBACK)
     tally.share("it lacks a name that is asked for", clues.lacking(code, said), _LACKING)
-    tally.share(_IN_THE_DIFF, clues.changed(code, evidence.changed), _CHANGED)
+    tally.share("changed by the pull request", clues.changed(code, evidence.changed), _CHANGED)
     covered = clues.coverage(code, evidence.spectrum, _SHARPNESS)
-    tally.share("run by the failing tests more than by the passing ones", covered, _COVERED)
+    tally.share(COVERED, covered, _COVERED)
     _follow_names(code, tally, {**named, **reported, **dict.fromkeys(tests, 1.0)}, said, covered, doubt)
     searched = _searched(code, tally)
     _match_words(code, tally, searched, "\n".join([said, *map(code.text, tests[:5])]), covered, doubt)
     if a_test_fails:
         _spread(code, tally, searched)
 
-    tally.add(_REPORTED, reported, 0.8)
+    tally.add("a check or a finding points here", reported, 0.8)
     for path, weight in list(by_file(tally.total).items())[:3]:
         tally.add("imports of a suspect file", {b: weight for b in code.blocks(path) if b.kind == "imports"}, _IMPORTS)
-    return Suspicion(tally, failures, a_test_fails, tests, searched, doubt)
+    return Suspicion(tally, a_test_fails, tests, searched, doubt)
 
 
-def _is_from_a_test(failure: Failure) -> bool:
+def _is_a_tests(failure: Failure) -> bool:
     """A test that does not compile has failed too, mostly because the code lacks something."""
     return failure.kind == "test" or (failure.kind != "lint" and is_test(failure.file))
 
@@ -159,7 +155,7 @@ def _match_words(code: Codebase, tally: Tally, blocks: list[Block], text: str, c
 def _spread(code: Codebase, tally: Tally, searched: list[Block]) -> None:
     """A fix may change several places, of which the failing test runs only one."""
     suspects = dict(tally.total)
-    tally.add("resembles suspect code", clues.resembling(code, suspects, _COPIED_SHARPNESS), _COPIED)
+    tally.add(RESEMBLES, clues.resembling(code, suspects, _COPIED_SHARPNESS), _COPIED)
     tally.add("uses suspect code", clues.users(code, searched, suspects), _USER)
     tally.add("stands near suspect code", clues.neighbours(code, suspects), _NEAR)
 

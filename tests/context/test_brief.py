@@ -9,7 +9,6 @@ from maf_ci.context.brief import build_brief, compose
 from maf_ci.context.codebase import Codebase
 from maf_ci.context.compiler import Source
 from maf_ci.context.evidence import FaultEvidence
-from maf_ci.context.ranking import rank
 from maf_ci.context.spectrum import Spectrum, TracedTest
 from maf_ci.core.chat import estimate_tokens
 from maf_ci.core.findings import Finding
@@ -236,25 +235,3 @@ def test_adjacent_blocks_are_one_excerpt_with_the_files_own_text(tmp_path):
     assert max(text.count("def ") for _, _, text in excerpts) > 1
     for first, last, text in excerpts:
         assert text == "\n".join(STEPS.split("\n")[int(first) - 1 : int(last)]).strip("\n")
-
-
-def test_coverage_without_a_passing_test_is_no_reason_for_a_small_prompt(tmp_path):
-    assert composed(tmp_path, lambda line: False).count("def step_") == 120
-
-
-def test_of_code_that_coverage_cannot_tell_apart_the_file_that_a_test_is_named_after_is_shown(tmp_path):
-    paths = ["freight.py", "parcels.py", "tariffs.py"]
-    write(tmp_path, dict.fromkeys(paths, STEPS))
-    traced = [TracedTest(failed=outcome, lines={path: [2, 3] for path in paths}) for outcome in (True, False)]
-    failing = failed(Failure(kind="test", message="unequal", test_id="test_tariffs.py::test_total"))
-    evidence = FaultEvidence("", failing, (), {}, Spectrum.of(traced))
-    ranking = rank(Codebase(tmp_path, paths, lambda path: "", []), evidence)
-    assert ranking.shown[0].block.path == "tariffs.py"
-
-
-def test_a_javascript_stack_keeps_the_projects_frames_and_the_one_that_threw(tmp_path):
-    places = ["/w/node_modules/pad/index.js", "/w/node_modules/pad/run.js", "lib/a.js", "node:internal/timers"]
-    stack = "".join(f"\n    at call ({place}:1:1)" for place in places)
-    failure = Failure(kind="test", message="boom", test_id="a.test.js::pads", detail=f"Error: boom{stack}")
-    text = brief_of(make_repo(tmp_path, BROKEN_CALC), failed(failure), settings={"budget_tokens": 8000}).text
-    assert [place in text for place in places] == [True, False, True, False]
