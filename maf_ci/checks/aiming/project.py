@@ -20,6 +20,8 @@ _TEST_AREA = re.compile(
     r"(?:^|/)(?:(?:\w+_)?test(?:s|cases|data)?|specs?|__(?:tests?|mocks|snapshots|fixtures)__|tap-snapshots)/"
     r"|(?:^|/)(?:tests?|conftest|test_[^/]*|[^/]*_(?:test|spec)|[^/]*\.(?:test|spec)|\w+Tests?)\.\w+$|\.(?:snap|ambr)$"
 )
+# `requirements/tests.txt` lists packages. It is part of the tests only if the folder above it is.
+_REQUIREMENTS = re.compile(r"(?<![^/])requirements/[^/]+\.(?:txt|in)$")
 # Products use these names too: Jinja has a `tests.py`, and Django a `test` package.
 _AMBIGUOUS = re.compile(r"(?:^|/)(tests?|specs?|\w+_(?:spec|test))(?:/|\.\w+$)")
 _NOT_SHIPPED = re.compile(r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|node_modules)/|\.(?:config|conf)\.\w+$")
@@ -40,7 +42,7 @@ class TooComplexError(Exception):
 
 def in_test_area(path: str) -> bool:
     """Whether the path alone suggests a test, or something that tests use."""
-    return bool(_TEST_AREA.search(path))
+    return bool(_TEST_AREA.search(_REQUIREMENTS.sub("", path)))
 
 
 def is_shipped(path: str) -> bool:
