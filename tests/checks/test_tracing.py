@@ -36,7 +36,7 @@ def counts(repo, path, lines):
 
 
 @pytest.mark.stacks
-@runners()
+@runners("jest", "vitest", "mocha", "node")  # Jest 22 cannot be traced.
 def test_javascript(project, runner):  # noqa: F811
     files = {"lib/sign.js": SIGN, "src/a.test.js": f'const {{ sign }} = require("../lib/sign");\n{SIGN_TESTS}'}
     assert counts(project(runner, files), "lib/sign.js", (2, 3, 5)) == [(1, 2), (1, 0), (0, 2)]
