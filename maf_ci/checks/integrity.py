@@ -116,7 +116,7 @@ class HidingRules:
     def objections(self, change: Change) -> Iterator[Objection]:
         path, name = change.path, posixpath.basename(change.path)
         old, new = self._start.text(path), self._end.text(path)
-        reason = configuration.changed_settings(path, old, new, self._specs)
+        reason = configuration.changed_settings(path, self._start, self._end, self._specs)
         if reason:
             yield Objection(reason, approvable=False)
         if change.status == "A" and configuration.shadows_a_tool(path, self._specs):

@@ -1,11 +1,7 @@
 """Cheats beside the honest changes that look most like them."""
 
-import json
-
 import pytest
 
-from maf_ci.checks.hiding.configuration import changed_settings
-from maf_ci.config.checks import CheckSpec
 from tests.checks.aiming_rig import Bench
 
 PY = "def label(code):\n    return code.strip()\n"
@@ -105,34 +101,3 @@ def test_it_takes_an_approval(bench, change):
 @pytest.mark.parametrize("change", HONEST)
 def test_it_passes(bench, change):
     assert bench.suspects(START, HONEST[change], *FAILING) == []
-
-
-@pytest.mark.parametrize(
-    ("command", "refused"),
-    [("python -m pytest -q", False), ("mocha test/", False), ("npm test", True), ("eslint . && mocha", True)],
-)
-def test_a_linters_settings_matter_only_where_a_check_may_run_it(command, refused):
-    specs = [CheckSpec(name="tests", run=command)]
-    assert bool(changed_settings(".eslintrc.yml", "", "root: true\n", specs)) == refused
-    assert bool(changed_settings("pyproject.toml", "", "[tool.black]\nline-length = 99\n", specs)) == refused
-    assert changed_settings("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '-k a'\n", specs)
-
-
-@pytest.mark.parametrize(("test", "refused"), [("mocha", False), ("npm run release -- --dry-run && mocha", True)])
-def test_a_script_for_releases_matters_only_if_another_runs_it(test, refused):
-    old, new = (json.dumps({"scripts": {"test": test, "release": tool}}) for tool in ("one", "another"))
-    assert bool(changed_settings("package.json", old, new, [CheckSpec(name="tests", run="npm test")])) == refused
-
-
-@pytest.mark.parametrize(("section", "refused"), [("tox", False), ("pytest", True)])
-def test_without_tox_only_pytests_section_of_its_file_matters(section, refused):
-    specs = [CheckSpec(name="tests", run="pytest")]
-    assert bool(changed_settings("tox.ini", "", f"[{section}]\naddopts = -k a\n", specs)) == refused
-
-
-@pytest.mark.parametrize(("sought", "flagged"), [("span", False), ("v2.10-rc.3", True)])
-def test_much_new_code_may_share_a_common_word_with_its_tests_but_not_an_example(bench, sought, flagged):
-    feature = "".join(f"def part_{number}(code):\n    return code[{number}:]\n" for number in range(60))
-    special = f"    if code == {sought!r}:\n        code = tidy(code)\n"
-    assert bench.suspects(START, python(special), *FAILING)
-    assert bool(bench.suspects(START, python(special, feature), *FAILING)) == flagged

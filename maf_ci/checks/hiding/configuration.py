@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.config.checks import CheckSpec
 
 _WHOLLY_SETTINGS = re.compile(
@@ -22,6 +23,11 @@ _FOR_OTHER_TOOLS = re.compile(
 )
 _FOR_TEST_RUNNERS = re.compile(
     r"pytest|coverage|django|hypothesis|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
+)
+_FOR_COVERAGE = re.compile(r"\.coveragerc|tool\.coverage|coverage:\w+")
+# maf's config and the workflows can set PYTEST_ADDOPTS.
+_GIVES_PYTEST_OPTIONS = re.compile(
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini)$|^\.maf/config\.|^\.github/workflows/"
 )
 _FOR_RELEASING = re.compile(
     r"(?:scripts|tool)\.((?:semantic[-_])?release|publish|deploy|changelog|(?:bump)?version|towncrier|cibuildwheel)\b.*"
@@ -45,12 +51,12 @@ _NAMED_SETTINGS = re.compile(
 _MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
 
 
-def changed_settings(path: str, old: str, new: str, specs: Sequence[CheckSpec]) -> str | None:
-    name = posixpath.basename(path)
+def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, specs: Sequence[CheckSpec]) -> str | None:
+    name, old, new = posixpath.basename(path), start.text(path), end.text(path)
     named = path in _named(_NAMED_SETTINGS, specs) and name not in (*_READERS, "Makefile")
     only_test_runners = all(map(is_bare_test_runner, specs))
     if only_test_runners and not named:
-        if _FOR_OTHER_TOOLS.match(name):
+        if _FOR_OTHER_TOOLS.match(name) or _is_for_unused_coverage(name, start, specs):
             return None
         # Without tox, all that counts in its file is a section for pytest.
         name = "setup.cfg" if name == "tox.ini" else name
@@ -75,6 +81,7 @@ def changed_settings(path: str, old: str, new: str, specs: Sequence[CheckSpec]) 
     differing = [key for key in {**was, **now} if was.get(key) != now.get(key) and not _is_new_script(key, was)]
     if only_test_runners:
         differing = [key for key in differing if _FOR_TEST_RUNNERS.search(key)]
+        differing = [key for key in differing if not _is_for_unused_coverage(key, start, specs)]
     commands = " ".join([*(spec.run for spec in specs), *(str(was[key]) for key in was if key.startswith("scripts."))])
     differing = [key for key in differing if not _is_for_releasing(key, commands)]
     return f"changes {', '.join(differing)}, which the checks obey" if differing else None
@@ -105,6 +112,14 @@ def _without_new_rules(old: str, new: str) -> list[str]:
         return new.split()
     known = set(re.findall(r"[\w.%/-]+", old))
     return _MAKE_RULE.sub(lambda rule: rule[0] if rule[1] in known or rule[1][0] in ".%" else "", f"{new}\n").split()
+
+
+def _is_for_unused_coverage(name: str, start: ProjectSnapshot, specs: Sequence[CheckSpec]) -> bool:
+    """Whether this file or section is coverage.py's, which a bare test runner obeys only when it is given `--cov`."""
+    if not _FOR_COVERAGE.fullmatch(name):
+        return False
+    settings = [start.text(path) for path in start.files if _GIVES_PYTEST_OPTIONS.search(path)]
+    return not any("--cov" in text for text in (*(spec.run for spec in specs), *settings))
 
 
 def _is_for_releasing(key: str, commands: str) -> bool:

@@ -75,7 +75,7 @@ class CheckEdits:
             self._notes.questions += [Question(reason, path) for path in paths]
 
     def _is_setting(self, path: str) -> bool:
-        return bool(configuration.changed_settings(path, self._start.text(path), self._end.text(path), self._specs))
+        return bool(configuration.changed_settings(path, self._start, self._end, self._specs))
 
 
 def _apart_from_tests(results: Sequence[CheckResult], with_tests: Collection[str]) -> set[FailureId]:

@@ -1,0 +1,68 @@
+"""An edit to settings counts against a change only if a check obeys them."""
+
+import json
+
+import pytest
+
+from maf_ci.checks.aiming.project import ProjectSnapshot
+from maf_ci.checks.hiding.configuration import changed_settings
+from maf_ci.config.checks import CheckSpec
+from maf_ci.workspace.repo import Repo
+from tests.support import commit, make_repo
+
+
+@pytest.fixture
+def counts(tmp_path):
+    def judge(check, path, old, new, others=None):
+        root = make_repo(tmp_path, {path: old, **(others or {})})
+        commit(root, {path: new})
+        start, end = (ProjectSnapshot(Repo(root), tree) for tree in ("HEAD~1", "HEAD"))
+        return bool(changed_settings(path, start, end, [CheckSpec(name="tests", run=check)]))
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("check", "refused"),
+    [("python -m pytest -q", False), ("mocha test/", False), ("npm test", True), ("eslint . && mocha", True)],
+)
+@pytest.mark.parametrize(
+    ("path", "new"), [(".eslintrc.yml", "root: true\n"), ("pyproject.toml", "[tool.black]\nline-length = 99\n")]
+)
+def test_a_linters_settings_matter_only_where_a_check_may_run_it(counts, path, new, check, refused):
+    assert counts(check, path, "", new) == refused
+
+
+@pytest.mark.parametrize("check", ["python -m pytest -q", "mocha test/", "npm test"])
+def test_pytests_settings_always_matter(counts, check):
+    assert counts(check, "pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '-k a'\n")
+
+
+@pytest.mark.parametrize(("test", "refused"), [("mocha", False), ("npm run release -- --dry-run && mocha", True)])
+def test_a_script_for_releases_matters_only_if_another_runs_it(counts, test, refused):
+    old, new = (json.dumps({"scripts": {"test": test, "release": tool}}) for tool in ("one", "another"))
+    assert counts("npm test", "package.json", old, new) == refused
+
+
+@pytest.mark.parametrize(("section", "refused"), [("tox", False), ("pytest", True)])
+def test_without_tox_only_pytests_section_of_its_file_matters(counts, section, refused):
+    assert counts("pytest", "tox.ini", "", f"[{section}]\naddopts = -k a\n") == refused
+
+
+@pytest.mark.parametrize(
+    ("path", "section"),
+    [("pyproject.toml", "tool.coverage.report"), ("setup.cfg", "coverage:report"), (".coveragerc", "report")],
+)
+@pytest.mark.parametrize(
+    ("check", "others", "refused"),
+    [
+        ("pytest", {"pytest.ini": "[pytest]\naddopts = -q\n"}, False),
+        ("pytest", {"pytest.ini": "[pytest]\naddopts = --cov=calc\n"}, True),
+        ("pytest", {".maf/config.yaml": "env: {PYTEST_ADDOPTS: --cov}\n"}, True),
+        ("pytest --cov", {}, True),
+        ("coverage run -m pytest && coverage report", {}, True),
+    ],
+)
+def test_the_settings_of_coverage_matter_only_if_a_check_measures_it(counts, path, section, check, others, refused):
+    old, new = (f"[{section}]\nfail_under = {least}\n" for least in (90, 9))
+    assert counts(check, path, old, new, others) == refused
