@@ -101,6 +101,7 @@ class NodePath:
         watcher = self._stations.watcher(state, remaining)
         if watcher:
             state.conversation.after_calls = watcher.after_calls
+        why_undone = ""
         while True:
             attempt = self._begin(state, remaining)
             output, verdict = self._try(attempt, remaining)
@@ -112,7 +113,9 @@ class NodePath:
             if verdict.action == "accept":
                 return output
             if not again:
-                raise ChecksStillFail(verdict.reason) if isinstance(verdict, ChecksFail) else NodeFailed(verdict.reason)
+                raise _failure(verdict, why_undone if self._changes.tree == state.start_tree else "")
+            if verdict.roll_back and not isinstance(verdict, ChecksFail):
+                why_undone = verdict.reason
             state.hints.append(f"{verdict.reason}\n\n{_ROLLED_BACK}" if verdict.roll_back else verdict.reason)
             state.news = state.told.retell(state.hints[-1], remaining.last_described)
 
@@ -173,6 +176,13 @@ class NodePath:
         finally:
             if fate == "rolled-back":
                 self._changes.undo(attempt.start_tree)
+
+
+def _failure(last: Verdict, why_undone: str) -> NodeFailed:
+    """Checks that are red because maf undid the only change would not tell the user why it did."""
+    if not isinstance(last, ChecksFail):
+        return NodeFailed(last.reason)
+    return NodeFailed(why_undone) if why_undone else ChecksStillFail(last.reason)
 
 
 def _fate(verdict: Verdict, again: bool) -> Literal["accepted", "retried", "rolled-back", "rejected"]:

@@ -102,6 +102,13 @@ def test_a_worse_attempt_is_rolled_back_and_kept_in_the_record(tmp_path):
     assert (result.outcome, result.changed_files) == ("fixed", ["calc.py"])
 
 
+def test_a_run_whose_only_change_was_undone_says_why(tmp_path):
+    deselect = call("fs.write", path="pytest.ini", content="[pytest]\naddopts = --collect-only\n")
+    result = run(project(tmp_path, checks=[PYTEST_CHECK]), coder=[deselect, DONE, DONE])
+    assert result.outcome == "not-fixed"
+    assert "pytest.ini: it changes the settings of a check" in result.finished.reason
+
+
 def test_a_partial_fix_names_both_sides(tmp_path):
     repo = project(tmp_path, checks=[SUM_CHECK, {"name": "never", "run": "false"}])
     result = run(repo, coder=[FIX, DONE, DONE])
