@@ -47,7 +47,8 @@ def history(clone: Path, project: Project) -> Iterator[tuple[Case, str]]:
     options = ("--min-parents=1", "--max-parents=1", "--no-renames", "--name-only", layout)
     log = git(clone, "-c", "core.quotePath=false", "log", *options, project.head, "--").decode(errors="replace")
     for entry in log.split("\0")[1:]:
-        commit, date, message, names = entry.split("\x01")
+        commit, date, rest = entry.split("\x01", 2)
+        message, _, names = rest.rpartition("\x01")
         paths = [name for name in names.split("\n") if name]
         tests = [path for path in paths if TEST.search(path)]
         fix = [path for path in paths if path not in tests and not DOCUMENT.search(path)]
