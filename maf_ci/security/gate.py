@@ -181,16 +181,18 @@ class Scanners:
                 readable = [source for source in sources if self._runs(program.name) and program.copy_name(source)]
                 if readable:
                     jobs.append(pool.submit(program.scan, readable))
-            for source in sources:
-                if self._runs("secrets"):
-                    yield from scan_secrets(source, self.redactor)
-                if self._runs("bidi"):
-                    yield from scan_bidi(source)
+            # RE2 lets other threads run while it searches.
+            for hits in pool.map(self._hits_in_text, sources):
+                yield from hits
             if self.by_model:
                 for edit in batch:
                     yield from find_suppressions(edit)
             for job in jobs:
                 yield from _softened(job.result(), self.by_model)
+
+    def _hits_in_text(self, source: FileVersion) -> list[Hit]:
+        secrets = scan_secrets(source, self.redactor) if self._runs("secrets") else ()
+        return [*secrets, *(scan_bidi(source) if self._runs("bidi") else ())]
 
     def _findings(self, added: Sequence[Hit], new: Sequence[Hit], old: Sequence[Hit]) -> Iterator[_Gained]:
         """`added` are those of the file's `new` hits that no `old` one accounts for."""

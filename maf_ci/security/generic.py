@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
@@ -64,7 +65,7 @@ _CODE = re.compile(
     r"\.(?:py[iw]?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kts?|scala|swift|cs|c|cc|cpp|h|hpp|m|dart|lua|exs?|pl)$",
     re.IGNORECASE,
 )
-_NAME_START = re.compile(rb"[\w.-]*")
+_NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_.-".encode()
 _SETS_WITH_A_SPACE = re.compile(r"-.*|(?i:bearer|password|passwd|requirepass|masterauth)")
 _BEFORE_A_SETTING = re.compile(rb"(?i)(?:^\s*(?:env )?|(?:\bset(?:env|x| -\w+)?|_header) )$")
 _READS = re.compile(r"(?:^|\.)(?:get|read|fetch|load|find|has|is|delete|remove|require)\w*$", re.IGNORECASE)
@@ -122,7 +123,7 @@ def _named(path: str | None, data: bytes) -> Iterator[Secret]:
         position = match.end(1)
         start, quote = match.start(3), match.group(2)
         before = data[max(match.start() - 100, 0) : match.start()]
-        lead = _NAME_START.findall(before[::-1])[0][::-1]
+        lead = before[len(before.rstrip(_NAME_CHARACTERS)) :]
         name = (lead + match.group(1)).decode()
         before = before.removesuffix(lead).rpartition(b"\n")[2]
         link = data[position:start]
