@@ -45,7 +45,9 @@ def branch(clone: Path, check: str, base: tuple[str, Files], head: tuple[str, Fi
 
 def run_plainly(repo: Path, check: str) -> subprocess.CompletedProcess[str]:
     """Without maf, and so without a sandbox."""
-    variables = environment(repo) | {"CI": "true", "PYTHONDONTWRITEBYTECODE": "1"}
+    # As in a new CI job, no runner finds a cache from an earlier run.
+    scratch = tempfile.mkdtemp(dir=repo.parent)
+    variables = environment(repo) | {"CI": "true", "PYTHONDONTWRITEBYTECODE": "1", "TMPDIR": scratch}
     return subprocess.run(
         check,
         shell=True,
