@@ -19,14 +19,15 @@ class History:
 
     def __init__(self, request: ModelRequest, model: str, refused: Collection[str]) -> None:
         self._model = model
-        self._digest = _digest(model, request.system, request.tools)
-        messages = []
+        self._opening = (model, request.system, request.tools)
+        self._kept: list[Message] = []
+        self._digest = ""
+        self._digested = 0
         for message in request.messages:
             if message.reasoning and (fingerprint(message) in refused or not self._holds(message)):
                 message = message.model_copy(update={"reasoning": ()})
-            messages.append(message)
-            self._digest = _digest(self._digest, message.role, message.call_id, _content(message))
-        self.request = replace(request, messages=tuple(messages))
+            self._kept.append(message)
+        self.request = replace(request, messages=tuple(self._kept))
 
     def sealed(self, turn: Turn, *, with_history: bool) -> Turn:
         """The reply to this history. Without `with_history`, its reasoning lasts as long as the reply is unchanged."""
@@ -34,7 +35,7 @@ class History:
             return turn
         seal = {"type": _SEAL, "reply": _digest(self._model, _content(turn.as_message()))}
         if with_history:
-            seal["history"] = self._digest
+            seal["history"] = self._so_far()
         return turn.model_copy(update={"reasoning": (*turn.reasoning, seal)})
 
     def _holds(self, message: Message) -> bool:
@@ -42,7 +43,15 @@ class History:
             return True
         *blocks, seal = message.reasoning
         reply = _digest(self._model, _content(message.model_copy(update={"reasoning": tuple(blocks)})))
-        return bool(seal.get("reply") == reply and seal.get("history", self._digest) == self._digest)
+        return seal.get("reply") == reply and ("history" not in seal or seal["history"] == self._so_far())
+
+    def _so_far(self) -> str:
+        """The digest of the messages kept until now. It is made on demand, since most histories hold no such seal."""
+        self._digest = self._digest or _digest(*self._opening)
+        for message in self._kept[self._digested :]:
+            self._digest = _digest(self._digest, message.role, message.call_id, _content(message))
+        self._digested = len(self._kept)
+        return self._digest
 
 
 def is_sealed(message: Message) -> bool:

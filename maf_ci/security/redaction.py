@@ -32,6 +32,7 @@ class Redactor:
         self._short_text = functools.lru_cache(1024)(self._redacted)
         # A tool's result is redacted by the tool, for the model, and for the log.
         self._recent_text = functools.lru_cache(8)(self._redacted)
+        self._key = functools.lru_cache(256, typed=True)(self._walk)
 
     @classmethod
     def for_environment(cls, extra: Sequence[str] = ()) -> "Redactor":
@@ -106,14 +107,15 @@ class Redactor:
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
-        if not value or isinstance(value, int | float):
+        if isinstance(value, int | float):
             return value
         if isinstance(value, list):
             return [self._walk(item) for item in value]
         if isinstance(value, tuple):
             return tuple(self._walk(item) for item in value)
         if isinstance(value, Mapping):
-            return {self._walk(key): self._walk(item) for key, item in value.items()}
+            # Most of an event's fields are empty.
+            return {self._key(key): self._walk(item) if item else item for key, item in value.items()}
         return value
 
 

@@ -47,6 +47,8 @@ class SecretRedact(Processor):
         if not step.result:
             return None
         output = self._redactor.text(step.result.output)
+        if output == step.result.output:
+            return None
         return replace(step, result=step.result.model_copy(update={"output": output}))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from maf_ci.config.files import nearest
@@ -191,13 +191,13 @@ class CallPath:
 
     def _answer(self, toolbox: Toolbox, handling: _Handling) -> ToolResult:
         """What the model is told, once the processors have seen it."""
-        result = handling.result.model_copy(update={"output": toolbox.mask(handling.result.output)})
+        result = ToolResult(output=toolbox.mask(handling.result.output), ok=handling.result.ok)
         if handling.decision.verdict == "Deny":
             printed = f"{result.output}\n" if handling.call.tool == SHELL and result.output else ""
             result = ToolResult(output=f"{printed}Refused: {handling.decision.reason}", ok=False)
-        seen = Step(role=toolbox.role, node=toolbox.node, call=handling.call, decision=handling.decision)
+        seen = Step(role=toolbox.role, node=toolbox.node, call=handling.call, decision=handling.decision, result=result)
         try:
-            return self._pipeline.run("after_tool", replace(seen, result=result)).result or result
+            return self._pipeline.run("after_tool", seen).result or result
         except Veto as veto:
             return ToolResult(output=str(veto), ok=False)
 
