@@ -1,5 +1,6 @@
 """Decides tool calls and changed files. docs/policy.md states the semantics."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -115,6 +116,8 @@ class Policy:
         self.digest = digest([rule.as_json() for rule in (*fixed, *generated, *ignored, *own, *defaults)])
         self.warnings = lint(project)
         self._unmatched = Decision(verdict="Allow")
+        # Every role asks about the same tree.
+        self._named_in_refusals = functools.lru_cache(4)(self._find_named_in_refusals)
 
     def decide(self, role: str, tool: str, paths: Sequence[str], level: str | None = None) -> Decision:
         """Paths are normalised and confined, and a folder's ends in `/`. The strictest verdict on any one holds.
@@ -154,14 +157,7 @@ class Policy:
 
     def barred(self, role: str, paths: Collection[str]) -> set[str]:
         """The paths that a rule on paths makes unreadable. For a whole tree, much quicker than `readable` on each."""
-        refusing = [
-            rule
-            for rule in self._for_roles
-            if rule.scoped and not rule.allows and (not rule.tools or rule.tools & {"fs.read", "grep", "git.diff"})
-        ]
-        paths = frozenset(paths)
-        named = {path for rule in refusing for path in rule.candidates(paths) if rule.covers(path, self._passes[-1])}
-        return {path for path in named if not self.readable(role, path)}
+        return {path for path in self._named_in_refusals(frozenset(paths)) if not self.readable(role, path)}
 
     def withheld(self, role: str, paths: Collection[str]) -> set[str]:
         """All the paths that are not `readable`, also by a rule that names none."""
@@ -185,6 +181,14 @@ class Policy:
                             f"{self._name}: rule {rule.decision.rule_id!r}: `{pattern}` does not match {path}.",
                             f"Write `{meant.pattern}` to cover it, or begin the glob with `./` if it should not.",
                         )
+
+    def _find_named_in_refusals(self, paths: frozenset[str]) -> set[str]:
+        refusing = [
+            rule
+            for rule in self._for_roles
+            if rule.scoped and not rule.allows and (not rule.tools or rule.tools & {"fs.read", "grep", "git.diff"})
+        ]
+        return {path for rule in refusing for path in rule.candidates(paths) if rule.covers(path, self._passes[-1])}
 
     def _leaves_open(self, rule: _Compiled, path: str) -> bool:
         """Whether a call that the rule would bind is allowed, and not by an exception that comes before the rule."""

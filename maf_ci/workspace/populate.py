@@ -10,13 +10,16 @@ from maf_ci.workspace.git.layout import GitPaths, make_git_dir
 from maf_ci.workspace.repo import Repo
 
 
-def check_out(repo: Repo, commit: str, root: Path, index: Path) -> dict[str, Entry]:
-    """Writes the files as the user's git would, before any of the repository's code has run."""
+def check_out(repo: Repo, commit: str, root: Path, index: Path) -> dict[str, str]:
+    """Writes the files as the user's git would, before any of the repository's code has run.
+
+    Gives each submodule, with its commit.
+    """
     private = repo.index.at(index)
     private.for_folder(root).as_user().tolerating_missing_downloads().check_out(commit)
-    entries = private.entries()
-    check_out_submodules(repo, pins_among(entries), root, index)
-    return entries
+    pins = pins_among(private.submodules())
+    check_out_submodules(repo, pins, root, index)
+    return pins
 
 
 def pins_among(entries: Mapping[str, Entry]) -> dict[str, str]:

@@ -5,12 +5,11 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from maf_ci.core.errors import GitError
-from maf_ci.core.git_entries import Entry
 from maf_ci.workspace.checkout import personal_ignores
 from maf_ci.workspace.conversion import Conversion
 from maf_ci.workspace.file_set import FileSet
@@ -28,12 +27,12 @@ _CLOCK_SLACK_SECONDS = 0.05
 class Snapshots:
     """Keeps the private index in step with the files. It is for one thread at a time."""
 
-    def __init__(self, repo: Repo, git: PrivateGit, tree: str, entries: Mapping[str, Entry], local: LocalFiles) -> None:
-        """`tree` has just been checked out, and `entries` is what it holds."""
+    def __init__(self, repo: Repo, git: PrivateGit, tree: str, pins: dict[str, str], local: LocalFiles) -> None:
+        """`tree` has just been checked out, and `pins` gives the commits of its submodules."""
         self.tree = tree
         """The tree of the last snapshot."""
-        self.submodules = pins_among(entries)
-        self.files = FileSet(frozenset(entries.keys() - self.submodules.keys()))
+        self.submodules = pins
+        self.files = FileSet(frozenset(repo.objects.paths(tree)).difference(pins))
         """The files and symbolic links of the last snapshot."""
         self._repo = repo
         self._git = git

@@ -53,10 +53,10 @@ class Worktree:
         for folder in (self.home, self.tmp, self.root):
             folder.mkdir(parents=True)
         self._git = PrivateGit(self.directory / "git", self.root, self.git_paths, self._commit)
-        entries = check_out(repo, self._commit, self.root, self._git.index_file)
+        pins = check_out(repo, self._commit, self.root, self._git.index_file)
         self._local = LocalFiles(repo.root, local, self.directory / "local", self.root)
         self._local.place()
-        self._snapshots = Snapshots(repo, self._git, self.start_tree, entries, self._local)
+        self._snapshots = Snapshots(repo, self._git, self.start_tree, pins, self._local)
         self._renew_git()
         places: dict[Path, ListTops] = {folder: partial(names_in, folder) for folder in (self.home, self.tmp)}
         places[self.root] = self.strays

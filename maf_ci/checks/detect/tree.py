@@ -28,6 +28,7 @@ class Tree:
         self.top = self
         """The whole repository."""
         self._documents: dict[str, dict[str, Any]] = {}
+        self._matches: dict[str, list[str]] = {}
 
     def below(self, folder: str) -> "Tree":
         if folder == ".":
@@ -44,7 +45,9 @@ class Tree:
         return not self.files.isdisjoint(names)
 
     def matching(self, pattern: str) -> list[str]:
-        return sorted(filter(re.compile(pattern).fullmatch, self.files))
+        if pattern not in self._matches:
+            self._matches[pattern] = sorted(filter(re.compile(pattern).fullmatch, self.files))
+        return list(self._matches[pattern])
 
     def projects(self, *manifests: str) -> list["Tree"]:
         """The root if it has one of these files, else the folders near it that do."""
