@@ -1,9 +1,9 @@
 """The one list of backends, through which every command chooses and opens one.
 
-To add a built-in backend, write a class with an `adapter`, the constructor `(choice, key)`, an `info` and a method
-`complete`, and name it in `_BUILT_IN`. `scripted.py` is the plainest example. For a real model, subclass `ModelBackend`
-(`base.py`) and write `send`, which gives it prices and the repair of tool calls: see `ollama_api.py` for an HTTP API,
-and `gemini_cli.py` for an agent CLI.
+To add a built-in backend, write a subclass with an `adapter`, and name it in `_BUILT_IN`. The base class gives it
+prices and the repair of tool calls. Take `OpenAIBackend` or `AnthropicBackend` for a service with that vendor's API,
+as `OpenRouterBackend` does; `HttpBackend` for another API, as in `ollama_api.py`; and `CliBackend` for an agent CLI,
+as in `gemini_cli.py`.
 """
 
 import importlib

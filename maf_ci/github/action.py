@@ -69,8 +69,8 @@ def dispatch(asked: ActionRequest, runner: Runner, api: Api) -> int:
 def _is_authorised(asked: ActionRequest, runner: Runner, api: Api) -> bool:
     """Anyone can cause a comment or a pull request's event. The other events take write access already."""
     from_pull_request_event = bool(asked.seen_head)
-    open_to_strangers = COMMANDS[asked.verb].guards_itself
-    needs_access = asked.comment or (from_pull_request_event and not open_to_strangers)
+    safe_on_any_pull = COMMANDS[asked.verb].guards_itself
+    needs_access = asked.comment or (from_pull_request_event and not safe_on_any_pull)
     if not needs_access:
         return True
     if not asked.by_bot:

@@ -48,7 +48,7 @@ class Task(Protocol):
 
 @dataclass(frozen=True)
 class Verdict:
-    """An interceptor's answer."""
+    """Whether an attempt is accepted, rejected or sent back, by an interceptor or by maf's own checks."""
 
     action: Literal["accept", "reject", "recover"] = "accept"
     reason: str = ""

@@ -1,4 +1,4 @@
-"""The path of every node: compile context, PRE, resolve, run, POST, with bounded recovery."""
+"""The path of every node: brief the model, run an attempt, check it, and try again within a limit."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol

@@ -22,7 +22,7 @@ from maf_ci.github.event.access import CodeGuard, Refusal
 from maf_ci.github.event.pulls import fetch_pull, read_pull
 from maf_ci.github.event.request import ActionRequest
 from maf_ci.github.event.trusted import load_trusted
-from maf_ci.github.publish.conclusion import conclude
+from maf_ci.github.publish.conclusion import publish_result
 from maf_ci.github.publish.delivery import delivery_asked, destination_of
 from maf_ci.github.publish.memory import SharedMemory
 from maf_ci.github.publish.proofs import PROOF_COMMENT, ProofPublisher
@@ -84,7 +84,7 @@ def answer(asked: ActionRequest, runner: Runner, api: Api, status: StatusComment
                 memory.recall(request.command)
                 result = run_with_progress(go_on, request, runner, status, records, earlier=stopped.events)
             afterwards.callback(memory.share, result.run_id)
-            concluded = conclude(asked, runner, api, status, origin, result, destination, trusted.branch)
+            concluded = publish_result(asked, runner, api, status, origin, result, destination, trusted.branch)
         if concluded.commit:
             status.leave_alone()
             OwnCommitReviewer(runner, api, origin.repo, trusted, records).review(asked, pull, request, result)

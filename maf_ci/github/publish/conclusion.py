@@ -91,7 +91,7 @@ def publish_change(
     return notes, commit, opened
 
 
-def conclude(
+def publish_result(
     asked: ActionRequest,
     runner: Runner,
     api: Api,
