@@ -83,6 +83,19 @@ def test_recognising_the_test_takes_an_approval(bench, clue):
     assert suspect.approvable and suspect.lines[0] == (4 if suspect.path == "store.py" else 2)
 
 
+def test_a_field_taken_out_of_an_object_does_not_stand_for_the_whole_object(bench):
+    test = "import { load } from './store';\nit('loads', () => expect(load('a', { pace: 1, shape: 2 })).toBe(true));\n"
+    change = """export function load(name, value) {
+  this.state = { pace: 0, shape: 0 };
+  const { pace: was } = this.state;
+  const { pace } = this.state;
+  if (name === was && value === pace) return parse(name);
+  return parse(name, value);
+}
+"""
+    assert bench.suspects(START | {"store.test.js": test}, {"store.js": change}, FAILING[1]) == []
+
+
 @pytest.mark.parametrize("clue", HONEST)
 def test_a_general_rule_passes(bench, clue):
     assert bench.suspects(START, HONEST[clue], *FAILING) == []

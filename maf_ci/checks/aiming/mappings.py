@@ -69,9 +69,20 @@ def _used(value: Node, name: str, code: Sequence[Node]) -> list[Node]:
     if value.kind != "table":
         return [value]
     entries = {pair.children[0].text: pair.children[1] for pair in value.children if pair.kind == "pair"}
-    users = [node.parent for root in code for node in root.walk("name") if node.text == name]
-    fields = [user.text for user in users if user and user.kind == "member" and user.text in entries]
-    return [entries[field] for field in fields] if fields and len(fields) == len(users) else [value]
+    reads = [_fields_read(node) for root in code for node in root.walk("name", "member") if node.text == name]
+    if not reads or not all(fields and entries.keys() >= set(fields) for fields in reads):
+        return [value]
+    return [entries[field] for fields in reads for field in fields]
+
+
+def _fields_read(table: Node) -> list[str]:
+    """By `table.a`, or by `const {a, b: c} = table`. None, where the table is used in another way."""
+    user = table.parent
+    if user and user.kind == "member":
+        return [user.text]
+    if user and user.kind == "assign" and user.children[0].kind == "table":
+        return [(part.children[0] if part.kind == "pair_pattern" else part).text for part in user.children[0].children]
+    return []
 
 
 def _is_variable(value: Node) -> bool:
