@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from maf_ci.checks.aiming.project import ProjectSnapshot
+from maf_ci.checks.aiming.project import ProjectSnapshot, TooComplexError
 from maf_ci.checks.arguments import only_gain_arguments
 from maf_ci.checks.assertions import assertions_of, is_loosened
 from maf_ci.checks.compare import failing
-from maf_ci.checks.integrity import edited_helpers, in_test_area
+from maf_ci.checks.integrity import edited_helpers
 from maf_ci.checks.patching import may_reach_other_tests
 from maf_ci.checks.selection import runs_tests
 from maf_ci.checks.substance import is_code
@@ -33,7 +33,8 @@ class OldTestsExperiment:
         self._change = change
         self._baseline = baseline
         self._measured = measured
-        self._edited = [path for path in change.authored_paths if in_test_area(path)]
+        start = ProjectSnapshot(repo, change.authored_from)
+        self._edited = [path for path in change.authored_paths if _may_be_part_of_the_tests(path, start)]
         if baseline.assignment.has_task:
             self._edited += edited_helpers(repo, change.authored_from, change.tree)
         testing = {spec.name for spec in commands.suite.specs if runs_tests(spec)}
@@ -152,6 +153,13 @@ class OldTestsExperiment:
         summary = f"The tests as they were before the change fail on the new code: {listed(labels(tests), 3)}."
         questions = [Question(why, path) for path in own_files or self._edited]
         return _experiment("refuted", summary, labels(tests)), questions
+
+
+def _may_be_part_of_the_tests(path: str, start: ProjectSnapshot) -> bool:
+    try:
+        return start.belongs_to_tests(path)
+    except TooComplexError:
+        return True
 
 
 def _test_files(result: CheckResult) -> set[str]:
