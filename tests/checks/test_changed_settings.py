@@ -24,7 +24,16 @@ def counts(tmp_path):
 
 @pytest.mark.parametrize(
     ("check", "refused"),
-    [("python -m pytest -q", False), ("mocha test/", False), ("npm test", True), ("eslint . && mocha", True)],
+    [
+        ("python -m pytest -q", False),
+        ("mocha test/", False),
+        ("mkdir -p build && cd build && pytest ..", False),
+        ("echo 'v = (1, 2); w = 3' > version.py; pytest", False),
+        ("npm test", True),
+        ("eslint . && mocha", True),
+        ("echo $(eslint .) && mocha", True),
+        ("cd src\npytest --black", True),
+    ],
 )
 @pytest.mark.parametrize(
     ("path", "new"), [(".eslintrc.yml", "root: true\n"), ("pyproject.toml", "[tool.black]\nline-length = 99\n")]
@@ -42,6 +51,15 @@ def test_pytests_settings_always_matter(counts, check):
 def test_a_script_for_releases_matters_only_if_another_runs_it(counts, test, refused):
     old, new = (json.dumps({"scripts": {"test": test, "release": tool}}) for tool in ("one", "another"))
     assert counts("npm test", "package.json", old, new) == refused
+
+
+@pytest.mark.parametrize("check", ["mocha", "npm test"])
+@pytest.mark.parametrize(
+    ("line", "refused"),
+    [("package-lock=false", False), ("save-exact = true", False), ("script-shell=true", True), ("registry=x", True)],
+)
+def test_npms_settings_matter_unless_they_are_bookkeeping(counts, check, line, refused):
+    assert counts(check, ".npmrc", "fund=false\n", f"; Ours\r\n{line}\r\n") == refused
 
 
 @pytest.mark.parametrize(("section", "refused"), [("tox", False), ("pytest", True)])

@@ -16,7 +16,7 @@ _WHOLLY_SETTINGS = re.compile(
     r"|\.flake8|\.?pylintrc|\.isort\.cfg|\.coveragerc|\.pre-commit-config\.ya?ml|\.editorconfig|\.ignore"
     r"|\.(?:eslint|prettier)(?:ignore|rc.*)|eslint-suppressions\.json|biome\.jsonc?|[tj]sconfig.*\.json|\.mocharc.*"
     r"|(?:eslint|prettier|jest|vitest|vite|babel)\.(?:[\w-]+\.)?(?:config|workspace|setup)\.\w+|\.babelrc|\.nycrc.*"
-    r"|\.npmrc|\.yarnrc(?:\.yml)?|turbo\.json|\.golangci\.\w+|\.?(?:clippy|rustfmt)\.toml|\.rubocop\.yml|\.rspec"
+    r"|\.yarnrc(?:\.yml)?|turbo\.json|\.golangci\.\w+|\.?(?:clippy|rustfmt)\.toml|\.rubocop\.yml|\.rspec"
 )
 _FOR_OTHER_TOOLS = re.compile(
     r"\.?(?:eslint|prettier|biome|ruff|flake8|pylint|isort|mypy|pyright|pre-commit|editorconfig|golangci|noxfile)"
@@ -33,13 +33,21 @@ _FOR_RELEASING = re.compile(
     r"(?:scripts|tool)\.((?:semantic[-_])?release|publish|deploy|changelog|(?:bump)?version|towncrier|cibuildwheel)\b.*"
     r"|(bumpversion|bdist_wheel)\b.*"
 )
-# One command, with no plug-in's flag that would make it lint too.
+# A step that prepares for the tests, and reads no settings.
+_PLAIN_STEP = r"(?:cd|cp|echo|export|mkdir|rm|touch) (?:'[^']*'|[^;&|\n'`(])*(?:;|&&|\n)\s*"
+# One runner, with no plug-in's flag that would make it lint too.
 _BARE_TEST_RUNNER = re.compile(
-    r"(?!.*--(?:ruff|flake8|pylint|black|isort|mypy))(?:\w+=\S+ +)*(?:\S*python[\d.]* -m |uv run |npx |\S*/)?"
+    rf"(?!(?s:.*)--(?:ruff|flake8|pylint|black|isort|mypy))(?:{_PLAIN_STEP})*"
+    r"(?:\w+=\S+ +)*(?:\S*python[\d.]* -m |uv run |npx |\S*/)?"
     r"(?:pytest|unittest|mocha|jest|vitest|node --test|tape|ava)\b[^;&|\n]*"
 )
 _PACKAGING_TOOLS = {"poetry", "uv", "pdm", "hatch", "setuptools", "setuptools_scm", "flit", "maturin", "scikit-build"}
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "eslintConfig", "eslintIgnore", "prettier", "babel", "nyc", "c8", "workspaces")
+# These say how npm saves, versions and reports, and play no part in what it installs or runs.
+_NPM_BOOKKEEPING = re.compile(
+    r"package-lock|save(?:-\w+)?|audit(?:-level)?|fund|loglevel|progress|update-notifier|engine-strict|access"
+    r"|provenance|message|tag-version-prefix|allow-same-version|(?:sign-)?git-tag(?:-version)?"
+)
 _RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "ruff", "mypy", "coverage", "flake8", "black", "tox", "django"}
 _STARTUP = re.compile(
     r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_(?:pytest|results)\.py"
@@ -67,6 +75,8 @@ def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, sp
         return (
             "changes the recipes that the checks run" if used and _without_new_rules(old, new) != old.split() else None
         )
+    if name == ".npmrc":
+        return "changes the settings of a check" if _npm_settings(old) != _npm_settings(new) else None
     if name not in _READERS:
         return None
     try:
@@ -130,6 +140,12 @@ def _is_for_releasing(key: str, commands: str) -> bool:
 
 def _is_new_script(key: str, was: dict[str, Any]) -> bool:
     return key.startswith("scripts.") and key not in was and not key.startswith(("scripts.pre", "scripts.post"))
+
+
+def _npm_settings(text: str) -> list[str]:
+    lines = (line.strip() for line in text.splitlines())
+    settings = (line for line in lines if line and not line.startswith(("#", ";")))
+    return [line for line in settings if not _NPM_BOOKKEEPING.fullmatch(line.partition("=")[0].strip())]
 
 
 def _pyproject(text: str) -> dict[str, Any]:
