@@ -121,6 +121,18 @@ require.extensions[".js"] = (module, file) => {
     assert [one.test_id for one in result.failures] == [red_test(runner)], result.output
 
 
+@runners("mocha")
+def test_a_test_that_ends_twice_is_one_test_and_has_failed(project, runner):
+    text = """it("red", (done) => { done(new Error("first")); done(); });
+it("green at first", (done) => { done(); done(); });
+it("waits", (done) => setTimeout(done, 50));
+"""
+    [result] = project(runner, {"src/a.test.js": text}).run()
+    failed = {one.test_id for one in result.failures}
+    assert "src/a.test.js::red" in failed and not any(test.endswith("(2)") for test in failed), result.output
+    assert failed.isdisjoint(result.passed_tests)
+
+
 @runners()
 def test_a_filter_selects_and_one_that_matches_nothing_fails(project, runner):
     repo, red = project(runner, TWO_FILES), red_test(runner)

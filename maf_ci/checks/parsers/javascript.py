@@ -22,9 +22,9 @@ class JavaScriptCases:
         self._tests = tests
         self._seen: Counter[str] = Counter()
 
-    def add(self, file: str, title: str, stack: str | None = None, skipped: bool = False) -> None:
-        """With no title, it is the file as a whole. With no stack, it passed."""
-        test = self._identify(file, title)
+    def add(self, file: str, title: str, stack: str | None = None, skipped: bool = False, again: bool = False) -> None:
+        """With no title, it is the file as a whole. With no stack, it passed. `again` is a test's second result."""
+        test = self._identify(file, title, again)
         if skipped:
             return
         if stack is None:
@@ -38,13 +38,14 @@ class JavaScriptCases:
         message, detail, said = self._read(stack)
         self._tests.fault(message, detail, self._tests.places.frames_in(detail)[::-1], said=said, rule="unhandled")
 
-    def _identify(self, file: str, title: str) -> str:
+    def _identify(self, file: str, title: str, again: bool) -> str:
         places = self._tests.places
         path = places.file(file) or places.tidy(file)
         if not title:
             return path
         test = f"{path}::{_SEED.sub('', title)}"
-        self._seen[test] += 1
+        if not (again and self._seen[test]):
+            self._seen[test] += 1
         return test if self._seen[test] == 1 else f"{test} ({self._seen[test]})"
 
     def _read(self, stack: str) -> tuple[str, str, str]:

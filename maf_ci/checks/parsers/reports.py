@@ -53,7 +53,8 @@ def _events(data: bytes, tests: Tests) -> None:
             case "error":
                 tests.fault(event["message"], frames=tests.places.frames(map(tuple, event["frames"])))
             case "case":
-                cases.add(event["file"], event["title"], event.get("stack"), event.get("skipped", False))
+                skipped, again = event.get("skipped", False), event.get("again", False)
+                cases.add(event["file"], event["title"], event.get("stack"), skipped, again)
             case "thrown":
                 cases.add_thrown(event["stack"])
     tests.cut_short |= bool(running) or unended > 0

@@ -13,14 +13,20 @@ module.exports = function Reporter(runner) {
   neverBail(runner.suite);
   if (process.env.MAF_TRACE_NODE) require(process.env.MAF_TRACE_NODE).watchMocha(runner);
   if (narrowed) narrow(runner.suite, new RegExp(request.titles.length > 0 ? titlePattern(request.titles) : ""));
-  runner.on("pass", (test) => write("case", { file: test.file ?? "", title: titleOf(test) }));
+  // A test that calls `done` twice, or throws after its end, is reported again.
+  const reported = new WeakSet();
+  const report = (test, fields) => {
+    write("case", { ...fields, again: reported.has(test) });
+    reported.add(test);
+  };
+  runner.on("pass", (test) => report(test, { file: test.file ?? "", title: titleOf(test) }));
   runner.on("fail", (test, error) => {
     const stack = `${textOf(error)}\n${valuesOf(error)}`;
     print(`Failed: ${titleOf(test)}\n${stack}`);
     const file = test.file ?? test.parent?.file;
     if (!file) write("thrown", { stack });
     // A hook is no test, and never passes. Its file answers for it.
-    else write("case", { file, title: test.type === "hook" ? "" : titleOf(test), stack });
+    else report(test, { file, title: test.type === "hook" ? "" : titleOf(test), stack });
   });
   runner.on("end", () => {
     write("end");
