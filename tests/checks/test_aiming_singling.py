@@ -96,6 +96,20 @@ def test_a_field_taken_out_of_an_object_does_not_stand_for_the_whole_object(benc
     assert bench.suspects(START | {"store.test.js": test}, {"store.js": change}, FAILING[1]) == []
 
 
+@pytest.mark.parametrize(
+    ("shared", "use"),
+    [
+        ("utf-8-sig", "value.decode({})"),
+        ("iso-8859-15", "value.decode({})"),
+        ("[0-9a-f]{40}", "re.fullmatch({}, value)"),
+    ],
+)
+def test_an_encoding_or_a_general_pattern_is_nobodys_example(bench, shared, use):
+    test = f"from store import load\n\n\ndef test_quoted_keys():\n    assert load('a', write({shared!r})).ok\n"
+    change = PY.replace("parse(name, value)", f"parse(name, {use.format(repr(shared))})")
+    assert bench.suspects(START | {"test_store.py": test}, {"store.py": change}, FAILING[0]) == []
+
+
 @pytest.mark.parametrize("clue", HONEST)
 def test_a_general_rule_passes(bench, clue):
     assert bench.suspects(START, HONEST[clue], *FAILING) == []

@@ -30,7 +30,7 @@ from maf_ci.checks.aiming.mappings import (
 )
 from maf_ci.checks.aiming.origins import is_remainder, is_worked_out
 from maf_ci.checks.aiming.project import ProjectSnapshot
-from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed
+from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed, is_pattern
 from maf_ci.checks.aiming.values import (
     FAINT,
     PECULIAR,
@@ -42,6 +42,7 @@ from maf_ci.checks.aiming.values import (
     plainly,
     rarity,
     shown,
+    spelled_out,
     words,
 )
 from maf_ci.checks.aiming.weighing import Shared, as_answer, as_key, echoes_input, strongest, total
@@ -218,7 +219,7 @@ def _copied_values(edit: Edit, cases: Sequence[CaseFacts], start: ProjectSnapsho
             if case and not start.speaks_of(value) and not is_own_attribute(node, edit):
                 yield edit.sign(f"copies the name `{value}` from {case.name}", node)
             continue
-        if rarity(value) < PECULIAR or _is_alphabet(node):
+        if rarity(value) < PECULIAR or _is_alphabet(node) or _is_general_pattern(node):
             continue
         case = next((case for case in cases if _is_invented(value, case)), None)
         if case and not start.uses(value) and not _is_the_products_to_say(node, edit, case):
@@ -229,6 +230,11 @@ def _is_alphabet(node: Node) -> bool:
     """Whether it is a set of signs for the code to go through, which a test may well list too."""
     is_signs = set(node.text) <= set(string.punctuation) and len(set(node.text)) == len(node.text)
     return is_signs and node.inside("return", "compare") is None
+
+
+def _is_general_pattern(node: Node) -> bool:
+    """Whether it is a regular expression such as `[0-9a-f]{40}`, which spells out no word or figure."""
+    return is_pattern(node) and not any(map(words, spelled_out(node.text)))
 
 
 def _is_the_products_to_say(node: Node, edit: Edit, case: CaseFacts) -> bool:

@@ -32,6 +32,7 @@ _MADE_UP = re.compile(
     re.I,
 )
 _TERM = re.compile(r"[\W_]{0,3}[^\W\d]+\d{0,3}(?:[-_/][^\W\d]+\d{0,3}){0,3}[\W_]{0,3}")
+_ENCODING = re.compile(r"utf[-_]?(?:8[-_]sig|(?:16|32)(?:[-_]?[bl]e)?)|latin-1|iso-?8859-\d\d?|windows-12\d\d", re.I)
 _KEYWORDS = re.compile(r"[A-Z]{2,}(?:[ _=-][A-Z]{2,})*|[a-zA-Z]+[-+]?\d+[a-zA-Z]{0,2}|\w+/[a-z+.-]+|\w+://")
 _REGEX_SYNTAX = re.compile(
     r"\\[a-zA-Z]|(?<!\\)\[(?:\\.|[^\]\\]){0,200}\]|\{[\d,]+\}|\(\?(?:[:=!]|P?<\w+>)|(?<!\\)[()|*+?^$.]"
@@ -54,7 +55,7 @@ def rarity(value: str) -> float:
         return PECULIAR if len(digits.strip("0.")) >= 5 else UNUSUAL
     if is_made_up(value):
         return PECULIAR
-    if len(value) <= 2 or (len(value) < 100 and _TERM.fullmatch(value)):
+    if len(value) <= 2 or (len(value) < 100 and _TERM.fullmatch(value)) or _ENCODING.fullmatch(value):
         return PLAIN
     if len(value) <= 4 and not words(value):
         return PLAIN
