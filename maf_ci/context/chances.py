@@ -28,7 +28,8 @@ def chances(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> clues.W
 
 def confidence(spectrum: Spectrum, suspicion: Suspicion) -> float:
     """From 0 to 1: how well some line tells the failing tests from the passing ones, and how many tests agree."""
-    return _best_ochiai(spectrum) * (1 - 0.5 ** len(suspicion.tests))
+    # With no passing test to compare, every line that ran has a perfect score.
+    return _best_ochiai(spectrum) * (1 - 0.5 ** len(suspicion.tests)) if spectrum.passing else 0
 
 
 def features(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> dict[Block, Features]:

@@ -235,3 +235,7 @@ def test_adjacent_blocks_are_one_excerpt_with_the_files_own_text(tmp_path):
     assert max(text.count("def ") for _, _, text in excerpts) > 1
     for first, last, text in excerpts:
         assert text == "\n".join(STEPS.split("\n")[int(first) - 1 : int(last)]).strip("\n")
+
+
+def test_coverage_without_a_passing_test_is_no_reason_for_a_small_prompt(tmp_path):
+    assert composed(tmp_path, lambda line: False).count("def step_") == 120
