@@ -14,6 +14,7 @@ from maf_ci.checks.detect.plan import plan_for
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.environment import Environment
 from maf_ci.checks.installing.installation import Installation
+from maf_ci.checks.jest_cache import JestCache
 from maf_ci.checks.manifests import MANIFEST
 from maf_ci.checks.parsers.places import Places
 from maf_ci.checks.parsers.tests import Tests
@@ -54,6 +55,7 @@ class CheckSuite:
         self.conceal: Callable[[str], str] = Redactor.for_environment(self.secrets).text
         """Applied to all output before it is cut."""
         self._runner = CheckRunner(self._environment, worktree.root, sandbox.tmp, self._redact)
+        self.jest_cache = JestCache(sandbox.tmp, worktree.directory / "jest")
         plan = plan_for(Tree(worktree.root, worktree.files()), settings, worktree.repo.root)
         self.plan = plan
         self.generators, self.detected = plan.generators, plan.detected
@@ -161,6 +163,7 @@ class CheckSuite:
     def run_only(self, check: str, tests: Sequence[str] = (), timeout: float | None = None) -> CheckResult:
         """One check, narrowed to these tests or test files where its runner allows that. With none, it runs in full."""
         spec = self._spec(check)
+        self.jest_cache.lend()
         if len(tests) > _MAX_NAMED_TESTS:
             tests = ()
         if tests and spec.rerun:

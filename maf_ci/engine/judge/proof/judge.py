@@ -39,6 +39,8 @@ class ProofJudge(Judge):
         changed = self._changes.paths_between(self._changes.start, assignment.head)
         specs = suite.affected(changed) or suite.specs
         before = self._commands.first_checks(specs)
+        # Only the base's code has run so far. The deciding run still starts from a clean slate.
+        suite.jest_cache.keep()
         baseline = Baseline(assignment, specs, before.results, before.rewrote, inherited=failing(before.results))
         install = baseline.failed_install
         if install and not suite.needs_setup(changed):

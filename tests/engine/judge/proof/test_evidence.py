@@ -25,6 +25,30 @@ def test_new_tests_are_sorted_by_what_they_show_and_only_they_run_again(tmp_path
     assert with_old_tests == ["before", "after"]
 
 
+def test_experiments_get_the_bases_jest_cache_and_the_deciding_run_gets_none(tmp_path):
+    caching = (
+        'mkdir -p "$TMPDIR/jest_0" && (cd "$TMPDIR/jest_0" && echo "cached: [$(ls)]") && cp *.txt "$TMPDIR/jest_0"'
+    )
+    head = {"calc.py": EXACT_HALF, "test_calc.py": suite(odd=ODD), "head.txt": ""}
+    check = {"name": "tests", "run": f"{caching} && python -m unittest"}
+    result = prove(branch(tmp_path, head, {"base.txt": ""}, [check]))
+    assert names(result.finished.fixed) == ["test_odd"]
+    seen = {ran.stage: ran.results[0].output.partition("\n")[0] for ran in result.record.all(ChecksRan)}
+    assert (seen.pop("before"), seen.pop("after")) == ("cached: []", "cached: []")
+    assert seen == dict.fromkeys(("new-tests", "planted", "cause"), "cached: [base.txt]")
+
+
+def test_a_jest_cache_that_is_a_link_is_not_copied(tmp_path):
+    secrets = tmp_path / "secrets"
+    secrets.mkdir()
+    (secrets / "key").write_text("hidden from commands")
+    linking = f'cat "$TMPDIR/jest_0/key"; ln -s {secrets} "$TMPDIR/jest_0"'
+    check = {"name": "tests", "run": f"{linking}; python -m unittest"}
+    result = prove(branch(tmp_path, {"calc.py": EXACT_HALF, "test_calc.py": suite(odd=ODD)}, checks=[check]))
+    assert names(result.finished.fixed) == ["test_odd"]
+    assert not any("hidden from" in one.output for ran in result.record.all(ChecksRan) for one in ran.results)
+
+
 def test_a_refactoring_is_proved_in_words_that_say_how_little_that_means(tmp_path):
     result = prove(branch(tmp_path, {"calc.py": CALC.replace("a + b", "b + a"), "spare.py": "LIMIT = 3\n"}))
     assert (result.outcome, result.finished.fixed) == ("proved", ())
