@@ -35,7 +35,7 @@ import os, pytest
 @pytest.mark.parametrize("name", "builtins.open json.dumps os.path.relpath os.path.join os.getcwd os.write".split())
 def test_patched(monkeypatch, name):
     monkeypatch.chdir("/")
-    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.delenv("PATH")
     monkeypatch.setattr(name, None)
 """
 CASES = """\
@@ -77,6 +77,15 @@ def test_a_check_sees_no_variable_that_changes_what_programs_print(bench):
     names = {line.partition("=")[0] for line in result.output.splitlines()}
     assert "CI" in names
     assert not names & {"NO_COLOR", "COLUMNS", "TERM", "PYTHONUNBUFFERED", "npm_config_verify_deps_before_run"}
+
+
+@pytest.mark.parametrize("runner", [PYTEST, "python -m unittest"])
+@pytest.mark.parametrize(("setting", "seen"), [("", None), ("PYTHONPATH=src ", "src")])
+def test_tests_see_only_the_projects_own_pythonpath(bench, runner, setting, seen):
+    text = "import os, unittest\nclass T(unittest.TestCase):\n    def test_path(self):\n"
+    text += f"        self.assertEqual(os.environ.get('PYTHONPATH'), {seen!r})\n"
+    [result] = bench({"test_path.py": text}, checks=check(setting + runner)).run()
+    assert result.passed_tests == ("test_path.py::T::test_path",), result.output
 
 
 def test_tests_see_pythons_own_hook_for_exceptions(bench):

@@ -67,6 +67,20 @@ def _lies_in(path: str, folder: str) -> bool:
     return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder) + os.sep)
 
 
+def hide_from_tests() -> None:
+    """Takes maf's entry out of the PYTHONPATH that tests read, unless the processes that they start need it."""
+    whole = os.environ.get("PYTHONPATH", "")
+    if _redirects or "MAF_LINES" in os.environ or not whole:
+        return
+    others = [entry for entry in whole.split(os.pathsep) if entry != os.path.dirname(__file__)]
+    if others:
+        os.environ["PYTHONPATH"] = os.pathsep.join(others)
+    else:
+        del os.environ["PYTHONPATH"]
+    # A process that simply inherits the environment, such as a runner's worker, still gets the probes.
+    os.putenv("PYTHONPATH", whole)
+
+
 def _replace_installed_copies() -> None:
     """maf lists them beside this file: each module's name, where it is installed and its source, parted by NULs."""
     listing = os.path.join(os.path.dirname(__file__), "installed-copies")
@@ -90,10 +104,9 @@ def _move_imports() -> None:
     sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
     sys.path += [_moved(path) for path in _listed_paths() if _moved(path) not in (path, *sys.path)]
     for index, finder in enumerate(sys.meta_path):
-        module = getattr(finder, "__module__", "")
-        if "editable" not in module:
+        if not _is_editable(finder):
             continue
-        tables = vars(sys.modules[module])
+        tables = vars(sys.modules[finder.__module__])
         if "MAPPING" in tables:
             tables["MAPPING"].update({name: _moved(path) for name, path in tables["MAPPING"].items()})
             for paths in tables.get("NAMESPACES", {}).values():
@@ -102,14 +115,20 @@ def _move_imports() -> None:
             sys.meta_path[index] = _MovedFinder(finder)
 
 
+def _is_editable(finder: Any) -> bool:
+    return "editable" in getattr(finder, "__module__", "")
+
+
 def _runs_unittest() -> bool:
     words = [os.path.basename(word) for word in getattr(sys, "orig_argv", getattr(sys, "argv", []))[1:]]
     return any("test" in word for word in words) and not {"pytest", "py.test"} & set(words)
 
 
+_imports_before = [*sys.path, *sys.meta_path]
 if _CHECKOUT != _WORKTREE:
     _move_imports()
     _replace_installed_copies()
+_redirects = _imports_before != [*sys.path, *sys.meta_path] or any(map(_is_editable, sys.meta_path))
 if "MAF_RESULTS" in os.environ and _runs_unittest():
     importlib.import_module("maf_unittest").install()
 if "MAF_TRACE_PYTHON" in os.environ and _runs_unittest():

@@ -49,6 +49,8 @@ class ResultWriter:
             return False
         self._claimed = True
         self._environment.pop(VARIABLE, None)
+        if "maf_bridge" in sys.modules:
+            sys.modules["maf_bridge"].hide_from_tests()
         self._began = True
         self.write("begin")
         return True
