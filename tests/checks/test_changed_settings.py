@@ -36,7 +36,12 @@ def counts(tmp_path):
     ],
 )
 @pytest.mark.parametrize(
-    ("path", "new"), [(".eslintrc.yml", "root: true\n"), ("pyproject.toml", "[tool.black]\nline-length = 99\n")]
+    ("path", "new"),
+    [
+        (".eslintrc.yml", "root: true\n"),
+        (".nycrc.yml", "lines: 9\n"),
+        ("pyproject.toml", "[tool.black]\nline-length = 99\n"),
+    ],
 )
 def test_a_linters_settings_matter_only_where_a_check_may_run_it(counts, path, new, check, refused):
     assert counts(check, path, "", new) == refused

@@ -19,7 +19,8 @@ _WHOLLY_SETTINGS = re.compile(
     r"|\.yarnrc(?:\.yml)?|turbo\.json|\.golangci\.\w+|\.?(?:clippy|rustfmt)\.toml|\.rubocop\.yml|\.rspec"
 )
 _FOR_OTHER_TOOLS = re.compile(
-    r"\.?(?:eslint|prettier|biome|ruff|flake8|pylint|isort|mypy|pyright|pre-commit|editorconfig|golangci|noxfile)"
+    r"\.?(?:eslint|prettier|biome|ruff|flake8|pylint|isort|mypy|pyright|pre-commit|editorconfig|golangci|noxfile"
+    r"|nycrc|turbo)"
 )
 _FOR_TEST_RUNNERS = re.compile(
     r"pytest|coverage|django|hypothesis|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
