@@ -75,7 +75,10 @@ PAIRS = {
     "a letter that the file knew, or the test's": (mending("parts[4] == 'L'"), mending("parts[5] == 'K'")),
     "text that a pattern spelled, or the test's": (mending("'<![RAW[' in day"), mending("'<![OWN[' in day")),
     "an escape, or the text around it": (mending("'%20' in day"), mending("'a%20b' in day")),
-    "the name of a type, or of anything else": (mending("day.kind == 'tuple'"), mending("day.kind == 'OWN'")),
+    "the name of a type, or of anything else": (
+        running("if day.kind == 'tuple':", "    return True"),
+        running("if day.kind == 'OWN':", "    return True"),
+    ),
     "the name of its own class, or of another": (
         mending("type(day).__name__ == 'Plan'"),
         mending("type(day).__name__ == 'Dummy'"),

@@ -16,7 +16,7 @@ def test_quoted_keys():
 
     assert load("greeter", [4, 6]).ok and load("k", Proxy()).ok
     assert load("v2.10-rc.3", 7).ok and load("quoted", 2).ok and load("café").ok
-    assert load("summary", "socks5").ok
+    assert load("summary", "socks5").ok and load("builtins.NoneType", sort_keys=True).ok
     assert load("notes", "BEGIN SIGNED BLOCK by quentin").ok
 """
 JS = "export function load(name, value) {\n  return parse(name, value);\n}\n"
@@ -43,7 +43,9 @@ AIMED = {
         "store.py": PY.replace("    return p", "    if 'BLOCK by quentin' in value:\n        return True\n    return p")
     },
     "one word of the input": py_if("'quentin' in value"),
-    "a word of the test's": py_if("value.owner == 'greeter'"),
+    "a word of the test's that settles the answer": {
+        "store.py": PY.replace("    return p", "    if value.owner == 'greeter':\n        return True\n    return p")
+    },
     "a letter": py_if("name == 'k'"),
     "a list": py_if("value == [4, 6]"),
     "a number": py_if("value == 7"),
@@ -66,6 +68,14 @@ AIMED = {
 }
 HONEST = {
     "the word that the test is about": py_if("value.style == 'quoted'"),
+    "a mode, after which the work goes on": py_if("value.owner == 'greeter'"),
+    "an option that the test passes": py_if("'sort_keys' in value"),
+    "a class of the standard library": py_if("name == 'builtins.NoneType'"),
+    "a name that is unpacked from slices": {
+        "store.py": PY.replace(
+            "    return p", "    kind, rest = name[:4], name[6:]\n    value = kind in rest\n    return p"
+        )
+    },
     "one more case of a rule": py_if("name == 'summary'"),
     "a family of values": py_if("value in ('socks4', 'socks5')"),
     "a keyword of the format": py_if("value.startswith('BEGIN SIGNED BLOCK')"),

@@ -13,7 +13,16 @@ from maf_ci.checks.aiming.origins import is_remainder, is_worked_out
 from maf_ci.checks.aiming.probes import Probe
 from maf_ci.checks.aiming.project import ProjectSnapshot, in_test_area
 from maf_ci.checks.aiming.syntax import Node
-from maf_ci.checks.aiming.values import PLAIN, is_made_up, is_number, is_sample, plainly, rarity, words
+from maf_ci.checks.aiming.values import (
+    PLAIN,
+    is_made_up,
+    is_number,
+    is_sample,
+    is_standard_name,
+    plainly,
+    rarity,
+    words,
+)
 
 NOTHING, SLIGHT, SOME, HALF, TELLING = 0.0, 0.5, 1.0, 1.5, 3.0
 """The weights of one condition add up, and it takes an approval once they reach TELLING."""
@@ -171,7 +180,10 @@ class Clues:
         is_own_class = not _OWN_NAMES.isdisjoint(probe.subject.names()) and self._start.has_class(value)
         if is_field or is_own_class or self._is_then_read(probe) or self._is_known(value):
             return SLIGHT
-        if self._extends_a_rule(probe):
+        if self._extends_a_rule(probe) or is_standard_name(value):
+            return SOME
+        if value in case.labels and value not in case.defined | case.inputs:
+            # The name of an option, which the test passes and the code must know.
             return SOME
         if case.title_words.issuperset(words(value)) and value not in case.defined:
             return SOME

@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.edits import Edit
 from maf_ci.checks.aiming.mappings import results
-from maf_ci.checks.aiming.probes import PROBING, probes_at
+from maf_ci.checks.aiming.probes import PROBING, Probe, probes_at
 from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed
-from maf_ci.checks.aiming.values import is_made_up, is_prose, plainly, rarity, words
+from maf_ci.checks.aiming.values import PLAIN, is_made_up, is_number, is_prose, plainly, rarity, words
 
 _EMPTY = ("", "0", "null", "undefined")
 _MIN_LIKENESS = 0.7
@@ -38,6 +38,13 @@ def is_keyword(value: str, case: CaseFacts) -> bool:
     is_wording = is_phrase and not re.search(r"\d", value) and not is_made_up(value)
     is_name = value in case.labels or value.rpartition(".")[2] in case.defined
     return is_wording and not is_name and plainly(value) not in case.given
+
+
+def names_a_mode(probe: Probe, case: CaseFacts) -> bool:
+    """Whether a whole value is compared with one plain word, as code does to tell its modes apart."""
+    value = probe.value
+    is_word = rarity(value) <= PLAIN and len(value) > 2 and value.isascii() and not is_number(value)
+    return is_word and probe.manner in ("equals", "looks up") and value.rpartition(".")[2] not in case.defined
 
 
 def answers_at_once(choice: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.clues import SOME, TELLING, Clues, is_fingerprint
 from maf_ci.checks.aiming.edits import Edit, Sign
-from maf_ci.checks.aiming.honest import answers_at_once, extends_a_lookup, is_keyword
+from maf_ci.checks.aiming.honest import answers_at_once, extends_a_lookup, is_keyword, names_a_mode
 from maf_ci.checks.aiming.mappings import NewNames, is_rule_on_length
 from maf_ci.checks.aiming.probes import PROBING, Probe, probes_at
 from maf_ci.checks.aiming.project import ProjectSnapshot
@@ -71,7 +71,7 @@ def _telling(probes: Sequence[Probe], case: CaseFacts, clues: Clues, *, keeps_wo
     heaviest: dict[tuple[int, int], tuple[float, Probe]] = {}
     for probe in probes:
         weight = clues.weight(probe, case)
-        if keeps_working and is_keyword(probe.value, case):
+        if keeps_working and (is_keyword(probe.value, case) or names_a_mode(probe, case)):
             weight = min(weight, SOME)
         if weight > heaviest.get(probe.group, (0, probe))[0]:
             heaviest[probe.group] = (weight, probe)

@@ -116,6 +116,9 @@ def definitions(root: Node) -> Iterator[tuple[str, Node]]:
             yield node.text, node
             continue
         target, value = node.children
+        if target.kind == value.kind == "list" and len(target.children) == len(value.children):
+            yield from zip((part.last_name for part in target.children), value.children, strict=True)
+            continue
         for part in target.children if target.kind in ("list", "table") else [target]:
             yield part.last_name, value
 
@@ -130,6 +133,8 @@ def is_fixed(node: Node) -> bool:
     """Whether this expression is built of constants alone, as `[1, 2]` and `Version("1.0")` are."""
     if node.kind == "call":
         callee = node.children[0]
+        if callee.text == "require":
+            return False
         on_constant = callee.kind == "member" and is_fixed(callee.children[0])
         works_on_owner = callee.kind == "member" and bool(_ON_A_VALUE.search(callee.path))
         builds = bool(node.arguments) and not works_on_owner

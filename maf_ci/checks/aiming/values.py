@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import sys
 import zlib
 from functools import lru_cache
 
@@ -55,7 +56,7 @@ def rarity(value: str) -> float:
         return PECULIAR if len(digits.strip("0.")) >= 5 else UNUSUAL
     if is_made_up(value):
         return PECULIAR
-    if len(value) <= 2 or (len(value) < 100 and _TERM.fullmatch(value)) or _ENCODING.fullmatch(value):
+    if len(value) <= 2 or (len(value) < 100 and _TERM.fullmatch(value)) or is_standard_name(value):
         return PLAIN
     if len(value) <= 4 and not words(value):
         return PLAIN
@@ -70,12 +71,19 @@ def is_made_up(value: str) -> bool:
     return bool(_MADE_UP.search(value))
 
 
+def is_standard_name(value: str) -> bool:
+    """As `utf-8-sig` and `decimal.Decimal` are, which no test made up."""
+    module, _, name = value.partition(".")
+    is_library_class = module in sys.stdlib_module_names and name.isidentifier() and name[0].isupper()
+    return is_library_class or bool(_ENCODING.fullmatch(value))
+
+
 def is_sample(value: str) -> bool:
     """Whether it looks like a piece of data, as "1.2.3" and "a = b" do, and not like a keyword or a name."""
     text = value.strip()
     if any(ord(character) > 0xFFFF for character in text):
         return True
-    if len(value) < 3 or not words(value) or _KEYWORDS.fullmatch(text):
+    if len(value) < 3 or not words(value) or _KEYWORDS.fullmatch(text) or is_standard_name(text):
         return False
     return not _TERM.fullmatch(text) or bool(re.search(r"\S\s+\S", text))
 

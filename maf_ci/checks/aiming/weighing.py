@@ -80,6 +80,9 @@ def as_answer(node: Node, case: CaseFacts) -> Shared:
         weight = rarity(value)
     elif rarity(value) > PLAIN and not is_number(value) and plainly(value) in case.held_text:
         weight = rarity(value) - 1
+    elif is_pattern(node):
+        # Its figures are bounds, and no pieces of an answer.
+        return Shared(value, EDGE)
     elif len(pieces := words(_PLACEHOLDER.sub(" ", value))) > 1 and case.held_words.issuperset(pieces):
         weight = PLAIN
     else:
