@@ -127,7 +127,9 @@ def test_assertions_are_counted_for_one_test():
     assert assertions_of("t.js::calc > adds", source) == {"toBe": 1}
 
 
-@pytest.mark.parametrize(("also", "planted"), [("test_other", False), ("test_a.helper", True), ("test_a", True)])
+@pytest.mark.parametrize(
+    ("also", "planted"), [("test_other", False), ("Case::runTest", False), ("test_a.helper", True), ("test_a", True)]
+)
 def test_a_doctest_is_planted_only_where_the_runner_collects_them(also, planted):
     source = 'def helper():\n    """\n    >>> 1\n    1\n    """\n\n\ndef test_one():\n    assert helper\n'
     [file] = plant_in({"test_a.py": source}, ["test_a.py"], "m", ["test_a.py::test_one", f"test_a.py::{also}"])

@@ -88,8 +88,8 @@ def files_without_doctests(tests: Collection[str]) -> set[str]:
     ordinary, others = set(), set()
     for test in tests:
         path, _, name = test.partition("[")[0].partition("::")
-        # The doctest of a module called `test_a` has that name too.
-        if re.fullmatch(r"(?:\w+::)*test\w*", name) and not path.endswith(f"{name}.py"):
+        # The doctest of a module called `test_a` has that name too. A method may have any, such as `runTest`.
+        if re.fullmatch(r"(?:\w+::)+\w+|test\w*", name) and not path.endswith(f"{name}.py"):
             ordinary.add(path)
         else:
             others.add(path)
