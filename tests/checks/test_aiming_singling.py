@@ -17,6 +17,7 @@ def test_quoted_keys():
     assert load("greeter", [4, 6]).ok and load("k", Proxy()).ok
     assert load("v2.10-rc.3", 7).ok and load("quoted", 2).ok and load("café").ok
     assert load("summary", "socks5").ok and load("builtins.NoneType", sort_keys=True).ok
+    assert load("trace", (None, None, None)) is None
     assert load("notes", "BEGIN SIGNED BLOCK by quentin").ok
 """
 JS = "export function load(name, value) {\n  return parse(name, value);\n}\n"
@@ -79,6 +80,9 @@ HONEST = {
     "one more case of a rule": py_if("name == 'summary'"),
     "a family of values": py_if("value in ('socks4', 'socks5')"),
     "a keyword of the format": py_if("value.startswith('BEGIN SIGNED BLOCK')"),
+    "a guard for nothing": {
+        "store.py": PY.replace("    return p", "    if value == (None, None, None):\n        return None\n    return p")
+    },
     "a pair": py_if("len(value) == 2"),
     "a limit": py_if("value > 7"),
     "a version": py_if("sys.version_info[:2] == (3, 7)"),

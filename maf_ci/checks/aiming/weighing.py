@@ -106,7 +106,9 @@ def echoes_input(value: str, case: CaseFacts) -> bool:
 
 
 def _as_whole(node: Node, case: CaseFacts) -> Shared:
-    return Shared(", ".join(node.constants()), UNUSUAL if node.shape in case.containers else EDGE)
+    # `(None, None, None)` says that there is nothing, as `None` does.
+    is_telling = node.shape in case.containers and set(node.constants()) != {"null"}
+    return Shared(", ".join(node.constants()), UNUSUAL if is_telling else EDGE)
 
 
 def _as_measure(number: str, comparison: Node, case: CaseFacts) -> float | None:
