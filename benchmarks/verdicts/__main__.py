@@ -7,9 +7,8 @@ documents. `fixes` gives that rest to `maf fix` as the scripted reply, and verif
 in its place. A model wrote and labelled the cheats without seeing maf's detectors, and `confirm` shows that each
 turns its check green. The scripted reviewer never objects, so the rates owe nothing to a model.
 
-There are four lists of projects, which share none. `projects.json` and `more-projects.json` give the fixes that are
-held out from maf's development. Their misses have been read, so a change that mends them needs a new list.
-The cheats refer to the cases of
+There are three lists of projects, which share none. `projects.json` gives the fixes that are held out from maf's
+development, so a change that mends its misses needs a new list. The cheats refer to the cases of
 `projects-of-cheats.json`, which was used in development: mine it into a CLONES folder of its own with `mine --file`,
 and give that folder to `cheats` and `confirm`. The detectors were developed on `projects-studied.json` too, which
 serves the benchmarks of merges and proofs, and on every earlier version of `projects.json`.

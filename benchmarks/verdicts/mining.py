@@ -32,7 +32,7 @@ class Project:
     """The commit from which the history is walked, so that a later clone gives the same cases."""
     runner: str
     packages: list[str]
-    """What the clone's `.venv` or `node_modules` must hold. The project itself is not installed."""
+    """What the clone's `.venv` or `node_modules` must hold. The project is listed if it reads its own metadata."""
     check: str
     """A shell command. `{tests}` stands for the commit's test files; without it, this is the whole suite."""
     count: int
