@@ -133,6 +133,18 @@ it("waits", (done) => setTimeout(done, 50));
     assert failed.isdisjoint(result.passed_tests)
 
 
+@runners("mocha")
+def test_the_test_inside_which_the_process_ends_is_named(project, runner):
+    text = """it("green", () => {});
+it("skips", function () { this.skip(); });
+it("dies", () => process.kill(process.pid, "SIGKILL"));
+it("never runs", () => {});
+"""
+    [result] = project(runner, {"src/a.test.js": text}).run()
+    assert [one.test_id for one in result.failures if one.test_id] == ["src/a.test.js::dies"], result.output
+    assert result.passed_tests == ("src/a.test.js::green",)
+
+
 @runners()
 def test_a_filter_selects_and_one_that_matches_nothing_fails(project, runner):
     repo, red = project(runner, TWO_FILES), red_test(runner)

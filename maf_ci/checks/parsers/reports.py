@@ -11,6 +11,7 @@ from maf_ci.checks.parsers.tests import Tests
 from maf_ci.core.text import plain
 
 MAX_REPORT_BYTES = 256 << 20
+_UNFINISHED = "The test did not finish: it hung, or the process ended inside it."
 _RAISED = re.compile(r"^E +(\w.*)$", re.M)
 
 
@@ -31,6 +32,7 @@ def read_reports(files: Iterable[Path], tests: Tests) -> None:
 def _events(data: bytes, tests: Tests) -> None:
     cases = JavaScriptCases(tests)
     running: dict[str, int | None] = {}
+    entered = None
     unended = 0
     # A killed process may leave half a line at the end.
     for event in map(json.loads, data.split(b"\n")[:-1]):
@@ -55,12 +57,18 @@ def _events(data: bytes, tests: Tests) -> None:
             case "case":
                 skipped, again = event.get("skipped", False), event.get("again", False)
                 cases.add(event["file"], event["title"], event.get("stack"), skipped, again)
+            case "entered":
+                entered = event
+            case "left":
+                entered = None
             case "thrown":
                 cases.add_thrown(event["stack"])
     tests.cut_short |= bool(running) or unended > 0
-    tests.ended_between_tests |= unended > 0 and not running
+    tests.ended_between_tests |= unended > 0 and not (running or entered)
     for test, line in running.items():
-        tests.fail(test, "The test did not finish: it hung, or the process ended inside it.", line=line)
+        tests.fail(test, _UNFINISHED, line=line)
+    if entered and unended > 0:
+        cases.add(entered["file"], entered["title"], _UNFINISHED)
 
 
 def _junit(data: bytes, tests: Tests) -> None:

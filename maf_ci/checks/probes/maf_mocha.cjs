@@ -19,6 +19,9 @@ module.exports = function Reporter(runner) {
     write("case", { ...fields, again: reported.has(test) });
     reported.add(test);
   };
+  // If the process is then killed, this says which test hung.
+  runner.on("test", (test) => write("entered", { file: test.file ?? "", title: titleOf(test) }));
+  runner.on("test end", () => write("left"));
   runner.on("pass", (test) => report(test, { file: test.file ?? "", title: titleOf(test) }));
   runner.on("fail", (test, error) => {
     const stack = `${textOf(error)}\n${valuesOf(error)}`;

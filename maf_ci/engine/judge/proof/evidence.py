@@ -96,6 +96,7 @@ class EvidenceSearch:
             step = "new-tests-in-full" if in_full else "new-tests"
             trial = self._trials.run(step, "new-tests", split.new_tests_on_old_code.tree, tests, in_full=in_full)
         failing = trial.failed & (split.passed_on_head | self._trials.unnamed)
+        failing |= _hung_checks(trial, tests, failing)
         return Evidence(trial, failing, trial.unloadable & split.new_and_changed, in_full=in_full)
 
     def _cause(
@@ -121,6 +122,13 @@ class EvidenceSearch:
         files = {file for file in set(map(file_of, split.passed_on_head)) if naming.search(file)}
         nearest = [test for test in split.passed_on_head if file_of(test) in files]
         return _spread(sorted(nearest or split.passed_on_head), len(split.passed_on_head))
+
+
+def _hung_checks(trial: Trial, tests: Collection[FailureId], failing: Collection[FailureId]) -> set[FailureId]:
+    """Some runners cannot say which test hung. Their check then stands for the tests that never ended."""
+    timed_out = {result.name for result in trial.results if result.status == "timed-out"}
+    unfinished = {test.check for test in tests if test not in trial.passed}
+    return set(map(FailureId, (timed_out & unfinished) - {test.check for test in failing}))
 
 
 def _as_a_whole(result: CheckResult, failing: Collection[FailureId]) -> CheckResult:

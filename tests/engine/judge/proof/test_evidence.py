@@ -109,6 +109,18 @@ def test_a_check_that_names_no_tests_is_evidence_as_a_whole(tmp_path):
     assert (result.outcome, result.finished.fixed) == ("proved", ("tests",))
 
 
+def test_a_check_that_hangs_without_the_change_is_evidence_though_its_runner_names_no_test(tmp_path):
+    test = 'const { test } = require("node:test");\nconst wait = require("./wait");\ntest("none", () => wait(0));\n'
+    base = {"wait.js": "module.exports = (n) => {\n  while (n !== 0) n--;\n};\n", "wait.test.js": test}
+    head = {
+        "wait.js": "module.exports = (n) => {\n  while (n > 0) n--;\n};\n",
+        "wait.test.js": test + 'test("negative", () => wait(-1));\n',
+    }
+    result = prove(branch(tmp_path, head, base, [{"name": "tests", "run": "node --test", "timeoutMs": 5000}]))
+    assert (result.outcome, result.finished.fixed) == ("proved", ("tests",)), result.finished.reason
+    assert ("cause", "held") in [(one.name, one.result) for one in result.finished.experiments]
+
+
 def test_javascript_has_evidence_and_coverage_too(tmp_path):
     test = (
         'const { test } = require("node:test");\nconst assert = require("assert");\nconst half = require("./half");\n'
