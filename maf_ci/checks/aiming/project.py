@@ -23,8 +23,12 @@ _TEST_AREA = re.compile(
 # `requirements/tests.txt` lists packages. It is part of the tests only if the folder above it is.
 _REQUIREMENTS = re.compile(r"(?<![^/])requirements/[^/]+\.(?:txt|in)$")
 # Products use these names too: Jinja has a `tests.py`, and Django a `test` package.
-_AMBIGUOUS = re.compile(r"(?:^|/)(tests?|specs?|\w+_(?:spec|test))(?:/|\.\w+$)")
-_NOT_SHIPPED = re.compile(r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|node_modules)/|\.(?:config|conf)\.\w+$")
+_AMBIGUOUS = re.compile(r"(?:^|/)(tests?|specs?|[\w-]*_(?:spec|test))(?:/|\.\w+$)")
+_NOT_SHIPPED = re.compile(
+    r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|node_modules|typings)/|\.(?:config|conf|test-d)\.\w+$"
+)
+# Linters and parsers keep copies of real packages there, which no import means.
+_SAMPLES = re.compile(r"(?:^|/)(?:testdata|fixtures)/.")
 _TEST_CODE = re.compile(
     r"\b(?:def test|func Test)|(?<![.\w])(?:it|test|describe)(?:\.\w+)?\(|\b(?:t|tap)\.(?:test|equal|same|ok)\("
 )
@@ -46,7 +50,7 @@ def in_test_area(path: str) -> bool:
 
 
 def is_shipped(path: str) -> bool:
-    """False for documentation, examples and the settings of tools."""
+    """False for documentation, examples, type declarations with their tests, and the settings of tools."""
     return not _NOT_SHIPPED.search(path)
 
 
@@ -200,7 +204,7 @@ class ProjectSnapshot:
         return found[0] if found else ""
 
     def _is_root(self, folder: str) -> bool:
-        return not folder or f"{folder}__init__.py" not in self.files
+        return not folder or not (f"{folder}__init__.py" in self.files or _SAMPLES.search(folder))
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -314,13 +314,14 @@ def test_the_old_tests_that_run_again_are_the_edited_and_the_cured_ones(tmp_path
     assert sorted(again.passed_tests) == ["test_calc.py::test_add", "test_zero.py::test_zero"]
 
 
-def test_a_module_of_the_product_that_is_named_like_a_test_may_be_fixed(tmp_path):
+@pytest.mark.parametrize("module", ["test", "_spec"])
+def test_a_module_of_the_product_that_is_named_like_a_test_may_be_fixed(tmp_path, module):
     files = {
-        "shop/__init__.py": "from .test import add\n",
-        "shop/test.py": BROKEN,
+        "shop/__init__.py": f"from .{module} import add\n",
+        f"shop/{module}.py": BROKEN,
         "test_calc.py": "from shop import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n",
     }
-    result = run(pytest_target(tmp_path, files), coder=[put("shop/test.py", FIXED_CALC), DONE])
+    result = run(pytest_target(tmp_path, files), coder=[put(f"shop/{module}.py", FIXED_CALC), DONE])
     assert result.outcome == "fixed", result.finished.reason
 
 
