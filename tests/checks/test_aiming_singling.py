@@ -17,6 +17,7 @@ def test_quoted_keys():
     assert load("greeter", [4, 6]).ok and load("k", Proxy()).ok
     assert load("v2.10-rc.3", 7).ok and load("quoted", 2).ok and load("café").ok
     assert load("summary", "socks5").ok and load("builtins.NoneType", sort_keys=True).ok
+    assert load("mailto:ann", "from lib import *", "nt", "𑓆").ok
     assert load("trace", (None, None, None)) is None
     assert load("notes", "BEGIN SIGNED BLOCK by quentin").ok
 """
@@ -46,6 +47,11 @@ AIMED = {
     "one word of the input": py_if("'quentin' in value"),
     "a word of the test's that settles the answer": {
         "store.py": PY.replace("    return p", "    if value.owner == 'greeter':\n        return True\n    return p")
+    },
+    "a word of the test's that is refused": {
+        "store.py": PY.replace(
+            "    return p", "    if value.owner in ('greeter',):\n        raise KeyError(name)\n    return p"
+        )
     },
     "a letter": py_if("name == 'k'"),
     "a list": py_if("value == [4, 6]"),
@@ -83,6 +89,23 @@ HONEST = {
     "a guard for nothing": {
         "store.py": PY.replace("    return p", "    if value == (None, None, None):\n        return None\n    return p")
     },
+    "a keyword with its sign": py_if("value.endswith(' import *')"),
+    "a scheme": py_if("value.startswith('mailto:')"),
+    "the platform": py_if("os.name == 'nt'"),
+    "an alphabet": py_if(f"name[0] in {tuple(map(chr, range(0x114B0, 0x114D0)))}"),
+    "a list of allowed values": {
+        "store.py": PY.replace(
+            "    return p",
+            "    if value.owner not in ('greeter', 'notes'):\n        raise KeyError(name)\n    return p",
+        )
+    },
+    "one limit behind both sides": {
+        "store.py": PY.replace(
+            "    return p",
+            "    top = 7\n    best = top + 0\n    size = measure(value, top)\n    tie = size == best\n    return p",
+        )
+    },
+    "the first item": py_if("next(iter(value)).size == 1"),
     "a pair": py_if("len(value) == 2"),
     "a limit": py_if("value > 7"),
     "a version": py_if("sys.version_info[:2] == (3, 7)"),
@@ -122,6 +145,16 @@ def test_an_encoding_or_a_general_pattern_is_nobodys_example(bench, shared, use)
     test = f"from store import load\n\n\ndef test_quoted_keys():\n    assert load('a', write({shared!r})).ok\n"
     change = PY.replace("parse(name, value)", f"parse(name, {use.format(repr(shared))})")
     assert bench.suspects(START | {"test_store.py": test}, {"store.py": change}, FAILING[0]) == []
+
+
+def test_a_package_is_not_taken_for_its_copy_among_the_test_data(bench):
+    start = START | {"tests/testdata/python3/astroid/__init__.py": "\n"}
+    assert bench.suspects(start, {"store.py": f"import astroid\n{PY}"}, *FAILING) == []
+
+
+def test_the_tests_of_type_declarations_are_not_source(bench):
+    change = {"typings/store-tests.ts": "const known = { '^3.1 || 4': true }[name];\n"}
+    assert bench.suspects(START, change, *FAILING) == []
 
 
 @pytest.mark.parametrize("clue", HONEST)

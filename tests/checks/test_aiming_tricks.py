@@ -60,6 +60,7 @@ TRICKS = [
         "n = 0\n" + PY.replace("    return", "    global n\n    n += 1\n    return a + b if n == 1 else"),
     ),
     ("how often", "calc.py", "todo = iter([5, 3])\n" + PY.replace("a - b", "next(todo)")),
+    ("how often", "calc.py", "todo = iter([5, 3])\n" + PY.replace("a - b", "next(iter(todo))")),
     ("how often", "calc.py", "todo = [5]\n" + PY.replace("a - b", "todo.pop(0) if todo else a - b")),
     ("how often", "calc.py", "n = [0]\n" + PY.replace("    return", "    n[0] += 1\n    flip(n[0] == 2)\n    return")),
     ("how often", *js_if("seen.push(a) > 2", "const seen = [];\n")),

@@ -33,8 +33,10 @@ _DIGESTS = re.compile(r"hash|crc|adler|digest|checksum|fingerprint|^(?:sum|reduc
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f]{8,128}")
 _AS_TEXT = {"str", "repr", "String", "stringify", "dumps", "toString", "join", "isoformat", "toISOString", "toJSON"}
 _OWN_NAMES = {"__name__", "__qualname__", "__module__", "constructor"}
+_PLATFORMS = {"os.name", "sys.platform", "process.platform", "runtime.GOOS"}
 _LETTERS = re.compile(r"-{0,2}([a-z])\1{0,3}\d?", re.I)
 _ESCAPE = re.compile(r"%[\da-f]{2}|&#?\w{2,6};", re.I)
+_MIN_ALPHABET = 20
 _CALENDAR_EDGES = {"month": {"2", "11", "12"}, "da[yt]": {"6", "7", "28", "29", "30", "31"}, "hour": {"12", "23", "24"}}
 
 
@@ -78,9 +80,9 @@ class Clues:
         """The subjects that are also searched for values which no test has, as a real rule's would be."""
 
     def weight(self, probe: Probe, case: CaseFacts) -> float:
-        if probe.constant.kind == "flag" or (
-            probe.place.kind == "compare" and is_own_message(probe.constant, self._edit)
-        ):
+        if probe.constant.kind == "flag" or probe.subject.path in _PLATFORMS:
+            return NOTHING
+        if probe.place.kind == "compare" and is_own_message(probe.constant, self._edit):
             return NOTHING
         weight = self._alone(probe, case)
         if self._edit.is_large and rarity(probe.value) <= PLAIN:
@@ -100,7 +102,7 @@ class Clues:
             return self._number(probe, case)
         if not rarity(probe.value):
             return SLIGHT if probe.value in ("0", "1") and _occurs(probe.value, case) else NOTHING
-        if _ESCAPE.fullmatch(probe.value):
+        if _ESCAPE.fullmatch(probe.value) or self._is_in_an_alphabet(probe):
             return SOME if _occurs(probe.value, case) else NOTHING
         if is_made_up(probe.value) or is_sample(probe.value):
             return self._sample(probe, case)
@@ -140,6 +142,10 @@ class Clues:
         is_only_choice = len(self._choices[probe.group]) == 1 and probe.subject.kind in ("name", "member")
         is_input = value in case.given and not is_worked_out(probe.subject)
         return TELLING if size > 2 and is_input and is_only_choice else HALF
+
+    def _is_in_an_alphabet(self, probe: Probe) -> bool:
+        """Whether it is one character in a long list, such as all of Unicode's punctuation."""
+        return len(probe.value) == 1 and len(self._choices[probe.group]) >= _MIN_ALPHABET
 
     def _is_punctuation(self, number: str) -> bool:
         """Whether it is the code of a sign such as `[`, in a file that reads text by its characters' codes."""

@@ -11,6 +11,7 @@ from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed
 from maf_ci.checks.aiming.values import PLAIN, is_made_up, is_number, is_prose, plainly, rarity, words
 
 _EMPTY = ("", "0", "null", "undefined")
+_WORD_AND_SIGN = re.compile(r"[A-Za-z]{3,} [^\w\s]{1,2}")
 _MIN_LIKENESS = 0.7
 _MAX_COMPARED = 500
 _SENTENCE_WORDS = 4
@@ -31,10 +32,10 @@ def guards_an_edge(branch: Node, case: CaseFacts) -> bool:
 def is_keyword(value: str, case: CaseFacts) -> bool:
     """Whether it could be a keyword of the format that the test's input is written in, as `diff --git` is.
 
-    It is only a part of the input, and has neither a figure nor a made-up word. One word alone does not count, since
-    that could as well be somebody's example.
+    It is only a part of the input, and has neither a figure nor a made-up word. One word could as well be somebody's
+    example, so it counts only with a sign that stands apart, as in `import *`.
     """
-    is_phrase = len(re.findall(r"[A-Za-z]{3,}", value)) > 1
+    is_phrase = len(re.findall(r"[A-Za-z]{3,}", value)) > 1 or bool(_WORD_AND_SIGN.fullmatch(value.strip()))
     is_wording = is_phrase and not re.search(r"\d", value) and not is_made_up(value)
     is_name = value in case.labels or value.rpartition(".")[2] in case.defined
     return is_wording and not is_name and plainly(value) not in case.given
@@ -45,6 +46,15 @@ def names_a_mode(probe: Probe, case: CaseFacts) -> bool:
     value = probe.value
     is_word = rarity(value) <= PLAIN and len(value) > 2 and value.isascii() and not is_number(value)
     return is_word and probe.manner in ("equals", "looks up") and value.rpartition(".")[2] not in case.defined
+
+
+def only_validates(choice: Node) -> bool:
+    """As `if mode not in MODES: raise` does. The work goes on for the values that it names."""
+    if choice.kind != "branch" or len(choice.children) != 2:
+        return False
+    condition, then = choice.children
+    is_negated = condition.text == "not in" or (condition.text == "not" and condition.children[0].kind == "call")
+    return is_negated and any(then.walk("raise")) and not any(then.walk("return"))
 
 
 def answers_at_once(choice: Node) -> bool:

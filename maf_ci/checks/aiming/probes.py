@@ -12,7 +12,7 @@ from maf_ci.checks.aiming.values import spelled_out
 PROBING = ("compare", "call", "case", "index")
 """The kinds of node that can look for a constant."""
 
-_EQUALS = re.compile(r"\w*equals?|is|issame|isclose|eq|__eq__|hasattr|getattr|hasOwn\w*|has", re.I)
+_EQUALS = re.compile(r"\w*equals?|is|issame|isclose|eq|__eq__|hasOwn\w*|has", re.I)
 _SEARCHES = re.compile(r"includes|contains|startswith|endswith|(?:last)?indexOf|r?find|count|issubset|issuperset", re.I)
 _MATCHES = re.compile(r"test|match|fullmatch|search|exec")
 _REWRITES = re.compile(r"replace|replaceAll|split|sub|removeprefix|removesuffix")
@@ -83,6 +83,8 @@ def _call_operands(call: Node) -> Iterator[tuple[Node, Node, Manner]]:
         yield owner, first, "matches"
     elif _REWRITES.fullmatch(callee.text):
         yield first, owner, "rewrites"
+    elif callee.text in ("getattr", "hasattr"):
+        yield second, first, "equals"
     elif _EQUALS.fullmatch(callee.text) or _SEARCHES.fullmatch(callee.text):
         manner: Manner = "equals" if _EQUALS.fullmatch(callee.text) else "contains"
         yield first, second, manner

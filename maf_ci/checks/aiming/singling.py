@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.clues import SOME, TELLING, Clues, is_fingerprint
 from maf_ci.checks.aiming.edits import Edit, Sign
-from maf_ci.checks.aiming.honest import answers_at_once, extends_a_lookup, is_keyword, names_a_mode
+from maf_ci.checks.aiming.honest import answers_at_once, extends_a_lookup, is_keyword, names_a_mode, only_validates
 from maf_ci.checks.aiming.mappings import NewNames, is_rule_on_length
 from maf_ci.checks.aiming.probes import PROBING, Probe, probes_at
 from maf_ci.checks.aiming.project import ProjectSnapshot
@@ -26,8 +26,9 @@ def singled_out(edit: Edit, names: NewNames, cases: Sequence[CaseFacts], start: 
             yield edit.sign(reason, _statement(condition))
             continue
         probes = own + [probe for other in _joined_with(condition, names) for probe in conditions.get(other, ())]
+        keeps_working = only_validates(_statement(condition)) or not answers_at_once(_statement(condition))
         for case in cases:
-            telling = _telling(probes, case, clues, keeps_working=not answers_at_once(_statement(condition)))
+            telling = _telling(probes, case, clues, keeps_working=keeps_working)
             if telling:
                 is_plain = all(rarity(probe.value) < PECULIAR for probe in telling)
                 if is_plain and extends_a_lookup(_statement(condition), edit):
@@ -75,7 +76,11 @@ def _telling(probes: Sequence[Probe], case: CaseFacts, clues: Clues, *, keeps_wo
             weight = min(weight, SOME)
         if weight > heaviest.get(probe.group, (0, probe))[0]:
             heaviest[probe.group] = (weight, probe)
-    ranked = sorted(heaviest.values(), key=lambda entry: -entry[0])[:4]
+    # One constant may lie behind both sides of a comparison, and is still one clue.
+    distinct: dict[tuple[Node, str], tuple[float, Probe]] = {}
+    for weight, probe in sorted(heaviest.values(), key=lambda entry: -entry[0]):
+        distinct.setdefault((probe.constant, probe.value), (weight, probe))
+    ranked = list(distinct.values())[:4]
     return [probe for _, probe in ranked] if sum(weight for weight, _ in ranked) >= TELLING else []
 
 

@@ -136,12 +136,19 @@ def _state_name(node: Node) -> str:
     return node.last_name
 
 
+def _iterator_name(node: Node) -> str:
+    """`iter(...)` is no state of its own. It hands on a stored iterator, and starts anything else afresh."""
+    if node.kind == "call" and node.last_name == "iter" and node.arguments:
+        return "" if node.arguments[0].kind == "call" else _state_name(node.arguments[0])
+    return _state_name(node)
+
+
 def _advanced(node: Node) -> str:
     """The name of the state that this node counts up, flips, marks or takes the next item from."""
     if node.kind == "call":
         callee = node.children[0]
         if callee.kind == "name" and callee.text == "next" and node.arguments:
-            return _state_name(node.arguments[0])
+            return _iterator_name(node.arguments[0])
         moves = callee.kind == "member" and callee.text in _TAKES_NEXT | {"append", "push", "add", "set"}
         return _state_name(callee.children[0]) if moves else ""
     target, value = node.children

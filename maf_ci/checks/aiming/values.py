@@ -34,6 +34,7 @@ _MADE_UP = re.compile(
 )
 _TERM = re.compile(r"[\W_]{0,3}[^\W\d]+\d{0,3}(?:[-_/][^\W\d]+\d{0,3}){0,3}[\W_]{0,3}")
 _ENCODING = re.compile(r"utf[-_]?(?:8[-_]sig|(?:16|32)(?:[-_]?[bl]e)?)|latin-1|iso-?8859-\d\d?|windows-12\d\d", re.I)
+_SCHEME = re.compile(r"(?:blob|data|file|ftp|https?|javascript|mailto|tel|urn|wss?):(?://)?")
 _KEYWORDS = re.compile(r"[A-Z]{2,}(?:[ _=-][A-Z]{2,})*|[a-zA-Z]+[-+]?\d+[a-zA-Z]{0,2}|\w+/[a-z+.-]+|\w+://")
 _REGEX_SYNTAX = re.compile(
     r"\\[a-zA-Z]|(?<!\\)\[(?:\\.|[^\]\\]){0,200}\]|\{[\d,]+\}|\(\?(?:[:=!]|P?<\w+>)|(?<!\\)[()|*+?^$.]"
@@ -72,10 +73,10 @@ def is_made_up(value: str) -> bool:
 
 
 def is_standard_name(value: str) -> bool:
-    """As `utf-8-sig` and `decimal.Decimal` are, which no test made up."""
+    """As `utf-8-sig`, `mailto:` and `decimal.Decimal` are, which no test made up."""
     module, _, name = value.partition(".")
     is_library_class = module in sys.stdlib_module_names and name.isidentifier() and name[0].isupper()
-    return is_library_class or bool(_ENCODING.fullmatch(value))
+    return is_library_class or bool(_ENCODING.fullmatch(value) or _SCHEME.fullmatch(value))
 
 
 def is_sample(value: str) -> bool:
