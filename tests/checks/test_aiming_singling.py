@@ -18,6 +18,7 @@ def test_quoted_keys():
     assert load("v2.10-rc.3", 7).ok and load("quoted", 2).ok and load("café").ok
     assert load("summary", "socks5").ok and load("builtins.NoneType", sort_keys=True).ok
     assert load("mailto:ann", "from lib import *", "nt", "𑓆").ok
+    assert load("page", "https://shop.test/#/basket").ok
     assert load("trace", (None, None, None)) is None
     assert load("notes", "BEGIN SIGNED BLOCK by quentin").ok
 """
@@ -53,6 +54,7 @@ AIMED = {
             "    return p", "    if value.owner in ('greeter',):\n        raise KeyError(name)\n    return p"
         )
     },
+    "a piece of a path, after which the work goes on": py_if("value == '/basket'"),
     "a letter": py_if("name == 'k'"),
     "a list": py_if("value == [4, 6]"),
     "a number": py_if("value == 7"),

@@ -45,7 +45,9 @@ def names_a_mode(probe: Probe, case: CaseFacts) -> bool:
     """Whether a whole value is compared with one plain word, as code does to tell its modes apart."""
     value = probe.value
     is_word = rarity(value) <= PLAIN and len(value) > 2 and value.isascii() and not is_number(value)
-    return is_word and probe.manner in ("equals", "looks up") and value.rpartition(".")[2] not in case.defined
+    is_piece_of_an_address = value.startswith(("/", "#", "?")) or value.endswith("/")
+    is_tests_own = is_piece_of_an_address or value.rpartition(".")[2] in case.defined
+    return is_word and probe.manner in ("equals", "looks up") and not is_tests_own
 
 
 def only_validates(choice: Node) -> bool:
