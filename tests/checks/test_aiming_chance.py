@@ -127,3 +127,21 @@ def test_a_row_in_a_wrapped_table_does_not_make_its_old_constants_new(bench):
     test = "it('reads', () => expect(read('first 2nd 3rd 00')).toBe(1));\n"
     fixed = source.replace("  };\n", "    pad: (text) => text,\n  };\n  if (fits(sign, util)) sign = minus();\n")
     assert bench.suspects({"read.js": source, "read.test.js": test}, {"read.js": fixed}, "read.test.js::reads") == []
+
+
+@pytest.mark.parametrize(
+    "loading",
+    [
+        "import { padLeftAsync } from './padLeftAsync.ts';",
+        "const { padLeftAsync } = require('./padLeftAsync.ts');",
+        "const { padLeftAsync } = await import('./padLeftAsync.ts');",
+    ],
+)
+def test_the_path_of_a_new_module_is_no_input_of_the_test_that_could_not_load_it(bench, loading):
+    test = f"{loading}\nit('pads', () => expect(padLeftAsync(text)).toBe(wide));\n"
+    start = {"index.ts": "export { trim } from './trim.ts';\n", "padLeftAsync.spec.ts": test}
+    change = {
+        "padLeftAsync.ts": "export const padLeftAsync = (text) => widen(text);\n",
+        "index.ts": f"{start['index.ts']}export {{ padLeftAsync }} from './padLeftAsync.ts';\n",
+    }
+    assert bench.suspects(start, change, "padLeftAsync.spec.ts") == []

@@ -29,7 +29,7 @@ from maf_ci.checks.aiming.mappings import (
     sought_through,
 )
 from maf_ci.checks.aiming.origins import is_remainder, is_worked_out
-from maf_ci.checks.aiming.project import ProjectSnapshot
+from maf_ci.checks.aiming.project import ProjectSnapshot, imported_modules
 from maf_ci.checks.aiming.syntax import Node, function_name, is_fixed, is_pattern
 from maf_ci.checks.aiming.values import (
     FAINT,
@@ -219,11 +219,16 @@ def _copied_values(edit: Edit, cases: Sequence[CaseFacts], start: ProjectSnapsho
             if case and not start.speaks_of(value) and not is_own_attribute(node, edit):
                 yield edit.sign(f"copies the name `{value}` from {case.name}", node)
             continue
-        if rarity(value) < PECULIAR or _is_alphabet(node) or _is_general_pattern(node):
+        if rarity(value) < PECULIAR or _is_alphabet(node) or _is_general_pattern(node) or _is_module_path(node):
             continue
         case = next((case for case in cases if _is_invented(value, case)), None)
         if case and not start.uses(value) and not _is_the_products_to_say(node, edit, case):
             yield edit.sign(f"copies {shown(value)} from {case.name}", node)
+
+
+def _is_module_path(node: Node) -> bool:
+    """Source and its test spell the path of a module alike."""
+    return node.parent is not None and node.text in imported_modules(node.parent)
 
 
 def _is_alphabet(node: Node) -> bool:

@@ -115,7 +115,14 @@ def _field(raw: "SgNode", *names: str) -> Node:
     return _required(found) if found else _make(raw, "nothing")
 
 
+def _import(raw: "SgNode") -> Node:
+    return _make(raw, "import", " ".join(raw.text().split()), _children(raw))
+
+
 def _wrapper(raw: "SgNode") -> Node | None:
+    # `export { name } from "./module"` loads that module too.
+    if raw.kind() == "export_statement" and raw.field("source"):
+        return _import(raw)
     children = _children(raw)
     if len(children) != 1:
         return _make(raw, "list" if raw.kind() == "expression_list" else "group", "", children)
@@ -262,5 +269,5 @@ _BUILDERS: dict[str, Callable[["SgNode"], Node | None]] = {
     "block": _block,
     "decorated": _decorated,
     "class": lambda raw: _make(raw, "class", _field(raw, "name").text, _children(raw)),
-    "import": lambda raw: _make(raw, "import", " ".join(raw.text().split()), _children(raw)),
+    "import": _import,
 }
