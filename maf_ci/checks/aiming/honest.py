@@ -46,8 +46,8 @@ def names_a_mode(probe: Probe, case: CaseFacts) -> bool:
     value = probe.value
     is_word = rarity(value) <= PLAIN and len(value) > 2 and value.isascii() and not is_number(value)
     is_piece_of_an_address = value.startswith(("/", "#", "?")) or value.endswith("/")
-    is_tests_own = is_piece_of_an_address or value.rpartition(".")[2] in case.defined
-    return is_word and probe.manner in ("equals", "looks up") and not is_tests_own
+    is_defined_by_the_test = value.rpartition(".")[2] in case.defined
+    return is_word and probe.manner in ("equals", "looks up") and not (is_piece_of_an_address or is_defined_by_the_test)
 
 
 def only_validates(choice: Node) -> bool:
