@@ -19,6 +19,7 @@ from maf_ci.engine.runtime.approvals import Approvals
 from maf_ci.engine.runtime.budget import Meter
 from maf_ci.engine.runtime.changes import Changes
 from maf_ci.engine.runtime.journal import Journal
+from maf_ci.policy.builtin import LOCK_FILES
 from maf_ci.policy.rules import Policy
 from maf_ci.tools.base import BadInput, Prepared, Refused, Tool
 from maf_ci.tools.textfile import is_binary
@@ -26,6 +27,7 @@ from maf_ci.workspace.files import WorkingFiles
 
 _GENERATE = "generate.run"
 _NOT_RUN = Decision(verdict="Allow", reason="Not run.")
+_SAME_PINS = Decision(verdict="Allow", rule_id=LOCK_FILES, reason="The lock file installs the same code.")
 _NO_RESULT = ToolResult(output="", ok=False)
 
 
@@ -119,7 +121,8 @@ class CallPath:
         except Refused as refusal:
             raise _Denied("confinement", str(refusal)) from refusal
         decision = self._policy.decide(toolbox.role, tool.id, prepared.paths, tool.level)
-        if edited.approval_required and decision.verdict == "Allow":
+        # The rule on lock files may yet be lifted, and must not take a processor's demand with it.
+        if edited.approval_required and (decision.verdict == "Allow" or decision.rule_id == LOCK_FILES):
             decision = Decision(verdict="Escalate", rule_id="processor", reason="A processor asks for approval.")
         handling.call, handling.paths, handling.decision = call, prepared.paths, decision
         return prepared
@@ -150,6 +153,9 @@ class CallPath:
             denial = self._changes.undo_if_denied(toolbox.role, before, generator=tool.id == _GENERATE)
         if handling.decision.verdict == "Escalate":
             handling.paths = tuple(self._changes.paths(before)) or handling.paths
+        is_held_lock = handling.decision.rule_id == LOCK_FILES and not handling.approval
+        if is_held_lock and self._changed_no_pin(toolbox.role, tool, prepared, before):
+            handling.decision = _SAME_PINS
         handling.decision = denial or handling.decision
         if self._changes.tree != before:
             handling.held = self._unreadable(toolbox, tool, prepared, before)
@@ -157,6 +163,14 @@ class CallPath:
             # This discards what a command had left ignored, which a later snapshot would take unexamined.
             with self._files.scratch():
                 pass
+
+    def _changed_no_pin(self, role: str, tool: Tool, prepared: Prepared, before: str) -> bool:
+        """Whether the call was escalated for lock files alone, and these still install the same code."""
+        decisions = {path: self._policy.decide(role, tool.id, [path], tool.level) for path in prepared.paths}
+        return all(
+            decision.verdict == "Allow" or self._changes.is_spared(path, decision, before)
+            for path, decision in decisions.items()
+        )
 
     def _unreadable(self, toolbox: Toolbox, tool: Tool, prepared: Prepared, before: str) -> dict[str, str]:
         """Git is asked only where it may find one, since that takes longer than the edit did."""
