@@ -89,3 +89,35 @@ def test_without_tox_only_pytests_section_of_its_file_matters(counts, section, r
 def test_the_settings_of_coverage_matter_only_if_a_check_measures_it(counts, path, section, check, others, refused):
     old, new = (f"[{section}]\nfail_under = {least}\n" for least in (90, 9))
     assert counts(check, path, old, new, others) == refused
+
+
+def test_a_tox_environment_named_after_pytest_is_not_pytests_section(counts):
+    assert not counts("pytest", "tox.ini", "[testenv:pytest]\ndeps = a\n", "[testenv:pytest]\ndeps = a b\n")
+
+
+PYTEST_SECTIONS = [
+    ("pytest.ini", "pytest"),
+    ("setup.cfg", "tool:pytest"),
+    ("pyproject.toml", "tool.pytest.ini_options"),
+]
+
+
+@pytest.mark.parametrize(("path", "section"), PYTEST_SECTIONS)
+@pytest.mark.parametrize(
+    ("options", "refused"),
+    [
+        ("xfail_strict = true\nmarkers = ['slow']", False),
+        ("xfail_strict = true\nlog_cli_format = '%(message)s'", False),
+        ("xfail_strict = true\nlog_format = '%(message)s'", True),
+        ("markers = ['slow']", True),
+        ("Xfail_strict = true", True),
+        ("[DEFAULT]\nxfail_strict = true", True),
+    ],
+)
+def test_pytests_markers_and_live_log_may_change(counts, path, section, options, refused):
+    assert counts("make test", path, f"[{section}]\nxfail_strict = true\n", f"[{section}]\n{options}\n") == refused
+
+
+@pytest.mark.parametrize(("path", "section"), PYTEST_SECTIONS)
+def test_a_new_section_for_pytest_matters_since_it_may_replace_another_file(counts, path, section):
+    assert counts("pytest", path, "", f"[{section}]\nmarkers = ['slow']\n")

@@ -23,7 +23,7 @@ _FOR_OTHER_TOOLS = re.compile(
     r"|nycrc|turbo)"
 )
 _FOR_TEST_RUNNERS = re.compile(
-    r"pytest|coverage|django|hypothesis|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
+    r"^(?!testenv).*(?:pytest|coverage|django|hypothesis)|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
 )
 _FOR_COVERAGE = re.compile(r"\.coveragerc|tool\.coverage|coverage:\w+")
 # maf's config and the workflows can set PYTEST_ADDOPTS.
@@ -49,6 +49,8 @@ _NPM_BOOKKEEPING = re.compile(
     r"package-lock|save(?:-\w+)?|audit(?:-level)?|fund|loglevel|progress|update-notifier|engine-strict|access"
     r"|provenance|message|tag-version-prefix|allow-same-version|(?:sign-)?git-tag(?:-version)?"
 )
+# These name markers and lay out the live log, and play no part in what pytest runs or how a test ends.
+_PYTEST_BOOKKEEPING = re.compile(r"markers|minversion|console_output_style|log_(?:cli|file)_(?:date_)?format")
 _RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "ruff", "mypy", "coverage", "flake8", "black", "tox", "django"}
 _STARTUP = re.compile(
     r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_(?:pytest|results)\.py"
@@ -69,6 +71,8 @@ def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, sp
             return None
         # Without tox, all that counts in its file is a section for pytest.
         name = "setup.cfg" if name == "tox.ini" else name
+    if name in ("pytest.ini", ".pytest.ini") and old and new:
+        name, named = "setup.cfg", False
     if named or _WHOLLY_SETTINGS.fullmatch(name) or re.search(r"(?:^|/)\.cargo/config", path):
         return "changes the settings of a check"
     if name in ("Makefile", "makefile", "GNUmakefile", "justfile") or name.endswith(".mk"):
@@ -149,9 +153,15 @@ def _npm_settings(text: str) -> list[str]:
     return [line for line in settings if not _NPM_BOOKKEEPING.fullmatch(line.partition("=")[0].strip())]
 
 
+def _without_bookkeeping(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if not _PYTEST_BOOKKEEPING.fullmatch(key)}
+
+
 def _pyproject(text: str) -> dict[str, Any]:
     document = tomllib.loads(text)
     tools = document.get("tool", {})
+    if "ini_options" in tools.get("pytest", {}):
+        tools["pytest"]["ini_options"] = _without_bookkeeping(tools["pytest"]["ini_options"])
     found = {f"tool.{name}": table for name, table in tools.items() if name not in _PACKAGING_TOOLS}
     return found | {
         "tool.hatch.envs": tools.get("hatch", {}).get("envs"),
@@ -162,9 +172,13 @@ def _pyproject(text: str) -> dict[str, Any]:
 
 
 def _setup_cfg(text: str) -> dict[str, Any]:
-    parser = configparser.RawConfigParser(strict=False)
+    # To pytest, `[DEFAULT]` is a section like any other, and `Addopts` is not `addopts`.
+    parser = configparser.RawConfigParser(strict=False, default_section="")
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
     parser.read_string(text)
     found = {name: dict(parser[name]) for name in parser.sections() if not name.startswith(("metadata", "options"))}
+    for name in found.keys() & {"pytest", "tool:pytest"}:
+        found[name] = _without_bookkeeping(found[name])
     return {**found, "pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
 
 
@@ -183,7 +197,7 @@ def _cargo(text: str) -> dict[str, Any]:
     return {**found, "package.autotests": document.get("package", {}).get("autotests")}
 
 
-_UNREADABLE = (ValueError, AttributeError, RecursionError, configparser.Error)
+_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError, configparser.Error)
 _READERS: dict[str, Callable[[str], dict[str, Any]]] = {
     "pyproject.toml": _pyproject,
     "setup.cfg": _setup_cfg,
