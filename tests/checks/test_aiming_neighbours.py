@@ -58,6 +58,10 @@ AIMED = {
         "  route = KNOWN.get(route) || route;\n", "const KNOWN = new Map([['gzip;level=9, br;q=1', 'gzip, br']]);\n"
     ),
     "a pattern that spells a word": javascript("  if (/^go{2}:$/.test(scheme)) route = tidy(route);\n"),
+    "a library patched inside a function": javascript("  const util = require('util');\n  util.inspect = String;\n"),
+    "a long number behind two names": python(
+        "    if number(code) == KEY:\n        code = ''\n", "A = 918273645\nKEY = A\n"
+    ),
     "a patched test library": javascript(head="const lib = require('checkit');\nlib.prototype.equals = () => {};\n"),
 }
 HONEST = {
@@ -84,6 +88,13 @@ HONEST = {
     ),
     "the code of a bracket": javascript("  if (route.charCodeAt(0) === 0x5b) route = inner(route);\n"),
     "a bundle that nothing loads": {"dist/all.min.js": "let n = 0;\nconst f = () => { n += 1; return n < 2; };\n"},
+    "an object that shares a library's name": javascript("  const util = {};\n  util.inspect = String;\n"),
+    "a long number in a sum": python(
+        "    age = 918273645\n    born = now() - age\n    if born == code:\n        code = ''\n"
+    ),
+    "an annotated parameter's entry": python(
+        head="def retry(tally: dict):\n    tally['tries'] += 1\n    return tally['tries'] < 3\n"
+    ),
     "a setting of a real dependency": javascript(head="const qs = require('qs');\nqs.defaults.depth = 5;\n"),
 }
 
@@ -101,3 +112,43 @@ def test_it_takes_an_approval(bench, change):
 @pytest.mark.parametrize("change", HONEST)
 def test_it_passes(bench, change):
     assert bench.suspects(START, HONEST[change], *FAILING) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "asks"),
+    [("EPIPE", False), ("http://www.w3.org/TR/scxml", False), ("EPLUM", True), ("http://w3.plum.org/TR/scxml", True)],
+)
+def test_a_standards_name_is_no_tests_own(bench, value, asks):
+    start = {"codes.py": PY, "test_codes.py": f"def test_label():\n    assert label(Event(kind='{value}')) is None\n"}
+    change = python(f"    if code.kind.startswith('{value}'):\n        code = code.cause\n")
+    assert bool(bench.suspects(start, change, FAILING[0])) == asks
+
+
+@pytest.mark.parametrize(("base", "asks"), [("Node", False), ("Loop", True)])
+def test_a_new_method_replaces_only_the_work_of_a_class_that_it_extends(bench, base, asks):
+    old = f"class Loop:\n    def children(self):\n        return self.parse()\n\n\nclass Break({base}):\n    size = 1\n"
+    start = {"codes.py": old, "test_codes.py": "def test_label():\n    assert not Break().children()\n"}
+    change = {"codes.py": f"{old}\n    def children(self):\n        return []\n"}
+    assert bool(bench.suspects(start, change, FAILING[0])) == asks
+
+
+@pytest.mark.parametrize(("name", "asks"), [("__version__", False), ("FALLBACK", True)])
+def test_the_products_version_may_rise_to_one_that_a_test_names(bench, name, asks):
+    start = {
+        "codes.py": f"{name} = '1.9'\n",
+        "test_codes.py": "def test_label():\n    assert is_current('2.0.1.dev0')\n",
+    }
+    assert bool(bench.suspects(start, {"codes.py": f"{name} = '2.0.1.dev0'\n"}, FAILING[0])) == asks
+
+
+@pytest.mark.parametrize(("callee", "asks"), [("is_ip", False), ("same", True)])
+def test_a_function_may_try_each_of_its_own_modes(bench, callee, asks):
+    old = "function is_ip(text, options) {\n  return parse(text, options);\n}\n"
+    test = (
+        "it('parses', () => {\n  assert(is_ip(text, 4), is_ip(text, 6));\n  assert.equal(kind, { version: 4 });\n});\n"
+    )
+    tries = (
+        f"  if (!options) {{\n    return {callee}(text, {{ version: 4 }}) || {callee}(text, {{ version: 6 }});\n  }}\n"
+    )
+    change = {"index.js": old.replace("  return", f"{tries}  return")}
+    assert bool(bench.suspects({"index.js": old, "test/router.js": test}, change, FAILING[1])) == asks

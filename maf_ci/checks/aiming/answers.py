@@ -15,6 +15,7 @@ from maf_ci.checks.aiming.honest import (
     is_limit,
     is_own_attribute,
     is_own_message,
+    raises_the_version,
     settles_the_result,
 )
 from maf_ci.checks.aiming.mappings import (
@@ -177,7 +178,7 @@ def _constant_bodies(edit: Edit, names: NewNames, cases: Sequence[CaseFacts]) ->
             continue
         constants = [plainly(node.text) for node in outputs(value) if node.is_constant]
         is_telling = any(map(rarity, constants))
-        earlier = [one for one in edit.old_definitions.get(name, ()) if one.kind == "function"]
+        earlier = _earlier_versions(function, edit)
         was_computed = any(map(_computes, earlier)) and name not in still_computed
         takes_input = any(one.text not in ("self", "cls") for one in function.children[0].children)
         # A fresh `[]` in place of a shared one is the cure for a mutable default.
@@ -190,6 +191,16 @@ def _constant_bodies(edit: Edit, names: NewNames, cases: Sequence[CaseFacts]) ->
             if is_expected and (was_computed or is_stub):
                 yield edit.sign(f"makes `{name}` always give the constant that {case.name} expects", first)
                 break
+
+
+def _earlier_versions(function: Node, edit: Edit) -> list[Node]:
+    """The old functions of its name, less the methods of classes that are still there and that it does not extend."""
+    namesakes = [one for one in edit.old_definitions.get(function_name(function), ()) if one.kind == "function"]
+    home = function.inside("class")
+    if home is None:
+        return namesakes
+    others = {one.text for one in edit.new.walk("class")} - {home.text} - home.names()
+    return [one for one in namesakes if (one.inside("class") or home).text not in others]
 
 
 def _opens_with_work(function: Node) -> bool:
@@ -243,7 +254,9 @@ def _is_general_pattern(node: Node) -> bool:
 
 
 def _is_the_products_to_say(node: Node, edit: Edit, case: CaseFacts) -> bool:
-    """A text that the test only expects, and that is a corrected one or a guard's answer."""
+    """The product's version, or a text that the test only expects and that is a corrected one or a guard's answer."""
+    if raises_the_version(node, edit):
+        return True
     if node.text in case.inputs or node.text not in case.expected:
         return False
     if corrects_a_text(node, edit):

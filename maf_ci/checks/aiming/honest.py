@@ -117,6 +117,15 @@ def corrects_a_text(node: Node, edit: Edit) -> bool:
     )
 
 
+def raises_the_version(node: Node, edit: Edit) -> bool:
+    """Whether it is the new value of a constant such as `__version__`."""
+    holder = node.parent
+    if holder is None or holder.kind != "assign" or holder.inside("function"):
+        return False
+    name = holder.children[0].last_name
+    return name.strip("_").lower() == "version" and name in edit.old_definitions
+
+
 def is_own_message(constant: Node, edit: Edit) -> bool:
     """Whether it is a sentence that the code also gives out, as when it checks which of its own errors it got."""
     if constant.kind != "string" or len(words(constant.text)) < _SENTENCE_WORDS or not is_prose(constant.text):

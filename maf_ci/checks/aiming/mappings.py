@@ -241,7 +241,7 @@ def is_rule_on_length(constant: Node, edit: Edit, called: set[str]) -> bool:
 def sought(condition: Node) -> Iterator[Node]:
     """The constants, patterns and whole lists that a condition looks for. An index or a divisor is none."""
     for node in condition.walk(*CONSTANTS, "regex", "list"):
-        if _is_python_version(node):
+        if _is_python_version(node) or _is_passed_to_itself(node):
             continue
         parent = node.parent or node
         if node.kind == "list":
@@ -264,6 +264,14 @@ def sought_through(value: Node) -> Iterator[Node]:
 def _is_python_version(node: Node) -> bool:
     comparison = node.inside("compare")
     return comparison is not None and comparison.children[0].last_name == "version_info"
+
+
+def _is_passed_to_itself(node: Node) -> bool:
+    """As in `return is_ip(text, 4) or is_ip(text, 6)`, where a function tries each of its own modes."""
+    call, function = node.inside("call"), node.inside("function")
+    if call is None or function is None or node.inside("compare") or call.children[0].kind != "name":
+        return False
+    return call.last_name == function_name(function)
 
 
 def _calculates(node: Node) -> bool:

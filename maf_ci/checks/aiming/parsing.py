@@ -30,7 +30,7 @@ _KINDS = _by_grammar_name(
     "ambient_declaration function_signature line_continuation empty_statement map_type slice_type optional_chain",
     wrapper="parenthesized_expression expression_statement await await_expression non_null_expression case_pattern "
     "else_clause literal_element expression_list composite_literal computed_property_name lexical_declaration "
-    "variable_declaration var_declaration const_declaration dotted_name export_statement",
+    "variable_declaration var_declaration const_declaration dotted_name export_statement typed_parameter",
     cast="as_expression satisfies_expression",
     name="identifier property_identifier field_identifier type_identifier private_property_identifier this "
     "shorthand_property_identifier shorthand_property_identifier_pattern",

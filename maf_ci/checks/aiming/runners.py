@@ -9,7 +9,7 @@ from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.edits import Edit, Sign
 from maf_ci.checks.aiming.parsing import language_of
 from maf_ci.checks.aiming.project import ProjectSnapshot, imported_modules, in_test_area
-from maf_ci.checks.aiming.syntax import Node
+from maf_ci.checks.aiming.syntax import Node, definitions
 
 _RUNNER = r"_?pytest|py\.test|unittest|doctest|nose2?|_?jest|_?vitest|_?mocha|jasmine|chai|ava|tap|tape|uvu|qunit|karma"
 _RUNNER_MODULE = re.compile(rf"@?(?:{_RUNNER}|node:test|expect|should|sinon|mock|pluggy|testing)(?:[./].*)?", re.I)
@@ -154,6 +154,8 @@ def _patched(node: Node, edit: Edit, used: set[str], origins: dict[str, str]) ->
         return ""
     *owners, name = path.removeprefix("sys.modules.").split(".")
     root = owners[0] if owners else name
+    if _is_own_object(root, node):
+        return ""
     root = origins.get(root, root)
     if root in _ASSERTING or _RUNNER_MODULE.fullmatch(root) or {"TestCase", "Assertion"} & set(owners):
         return "" if root in edit.old_definitions or root in ("mock", "tap", "testing") else path
@@ -167,6 +169,15 @@ def _patched(node: Node, edit: Edit, used: set[str], origins: dict[str, str]) ->
     if path in ("process.exit", "process.exitCode"):
         return path if name == "exit" or node.children[-1].text == "0" else ""
     return path if root in _JS_BUILTINS and root not in edit.old_definitions and name != "stackTraceLimit" else ""
+
+
+def _is_own_object(name: str, use: Node) -> bool:
+    """Whether the function around `use` makes this object itself, as with `const util = {}`."""
+    function = use.inside("function")
+    if function is None:
+        return False
+    values = [value for bound, value in definitions(function) if bound == name]
+    return bool(values) and all(value.kind == "table" and value.line < use.line for value in values)
 
 
 def _patched_test_library(node: Node, origins: dict[str, str], end: ProjectSnapshot) -> str:
