@@ -24,6 +24,7 @@ _INLINE = re.compile(
     re.S,
 )
 _PACKAGE_SCRIPT = re.compile(r"\b(?:npm|pnpm|yarn)(?: +-[\w-]+)* +(?:run(?:-script)? +(?:-[\w-]+ +)*)?([\w:.-]+)")
+_ONLY_A_PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn) +(?:run +)?(\w[\w:.-]*)")
 _MAKE = re.compile(r"\bmake\b([^;&|\n]*)")
 _MAKE_RULE = re.compile(r"^(\w[\w./-]*) *:(?![:=])(.*)\n((?:\t.*\n)*)", re.M)
 _RECIPE_PREFIX = re.compile(r"^\t[@+-]*", re.M)
@@ -51,6 +52,17 @@ def commands_of(spec: CheckSpec, read: ReadText) -> list[str]:
             if called and called not in commands and len(commands) < _MAX_COMMANDS:
                 commands.append(called)
     return commands
+
+
+def sole_package_script(spec: CheckSpec, read: ReadText) -> tuple[str, str] | None:
+    """The name and command of the script, if the check is no more than `npm test` or the like, and it has no hooks."""
+    found = _ONLY_A_PACKAGE_SCRIPT.fullmatch(spec.run.strip())
+    if found is None:
+        return None
+    manifest, name = read(from_root("package.json", spec.cwd)), found[1]
+    if _package_script(manifest, f"pre{name}") or _package_script(manifest, f"post{name}"):
+        return None
+    return name, _package_script(manifest, name)
 
 
 def programs_in(command: str, cwd: str) -> Iterator[tuple[str, int]]:

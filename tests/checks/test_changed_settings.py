@@ -121,3 +121,28 @@ def test_pytests_markers_and_live_log_may_change(counts, path, section, options,
 @pytest.mark.parametrize(("path", "section"), PYTEST_SECTIONS)
 def test_a_new_section_for_pytest_matters_since_it_may_replace_another_file(counts, path, section):
     assert counts("pytest", path, "", f"[{section}]\nmarkers = ['slow']\n")
+
+
+@pytest.mark.parametrize("check", ["npm test", "pnpm run test", "yarn test"])
+@pytest.mark.parametrize(
+    ("scripts", "refused"),
+    [
+        ({"test": "mocha test/"}, False),
+        ({"test": "eslint . && mocha"}, True),
+        ({"test": "mocha", "pretest": "eslint ."}, True),
+        ({"test": "mocha", "posttest": "eslint ."}, True),
+        ({"test": "jest --config .eslintrc.yml"}, True),
+    ],
+)
+def test_a_script_that_only_starts_a_test_runner_obeys_no_linter(counts, check, scripts, refused):
+    manifest = {"package.json": json.dumps({"scripts": scripts})}
+    assert counts(check, ".eslintrc.yml", "", "root: true\n", manifest) == refused
+
+
+@pytest.mark.parametrize(
+    ("script", "refused"), [("lint", False), ("test", True), ("pretest", True), ("posttest", True), ("prepare", True)]
+)
+def test_such_a_script_and_its_hooks_still_matter(counts, script, refused):
+    old = {"test": "mocha", "lint": "eslint ."}
+    texts = (json.dumps({"scripts": scripts}) for scripts in (old, old | {script: "true"}))
+    assert counts("npm test", "package.json", *texts) == refused

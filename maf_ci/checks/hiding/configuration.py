@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from maf_ci.checks.aiming.project import ProjectSnapshot
+from maf_ci.checks.scripts import sole_package_script
 from maf_ci.config.checks import CheckSpec
 
 _WHOLLY_SETTINGS = re.compile(
@@ -64,6 +65,7 @@ _MAKE_RULE = re.compile(r"^([\w.%/-]+) *:(?![:=]).*\n(?:\t.*\n)*", re.M)
 
 def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, specs: Sequence[CheckSpec]) -> str | None:
     name, old, new = posixpath.basename(path), start.text(path), end.text(path)
+    specs, test_scripts = _behind_package_scripts(specs, start)
     named = path in _named(_NAMED_SETTINGS, specs) and name not in (*_READERS, "Makefile")
     only_test_runners = all(map(is_bare_test_runner, specs))
     if only_test_runners and not named:
@@ -95,10 +97,10 @@ def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, sp
         return "leaves the settings of the checks unreadable"
     differing = [key for key in {**was, **now} if was.get(key) != now.get(key) and not _is_new_script(key, was)]
     if only_test_runners:
-        differing = [key for key in differing if _FOR_TEST_RUNNERS.search(key)]
+        differing = [key for key in differing if _FOR_TEST_RUNNERS.search(key) or key in test_scripts]
         differing = [key for key in differing if not _is_for_unused_coverage(key, start, specs)]
     commands = " ".join([*(spec.run for spec in specs), *(str(was[key]) for key in was if key.startswith("scripts."))])
-    differing = [key for key in differing if not _is_for_releasing(key, commands)]
+    differing = [key for key in differing if key in test_scripts or not _is_for_releasing(key, commands)]
     return f"changes {', '.join(differing)}, which the checks obey" if differing else None
 
 
@@ -115,6 +117,21 @@ def shadows_a_tool(path: str, specs: Sequence[CheckSpec]) -> bool:
         if module and module[1] in modules and (module[1] in _RUNNERS or not path.startswith("test")):
             return True
     return any(_STARTUP.fullmatch("/".join(path.split("/")[-depth:])) for depth in (1, 2))
+
+
+def _behind_package_scripts(specs: Sequence[CheckSpec], start: ProjectSnapshot) -> tuple[list[CheckSpec], set[str]]:
+    """The checks, with a bare test runner in place of a script that is one. Also the keys of such scripts."""
+    resolved = []
+    keys: set[str] = set()
+    for spec in specs:
+        name, command = sole_package_script(spec, start.text) or ("", "")
+        runner = spec.model_copy(update={"run": command})
+        if is_bare_test_runner(runner):
+            resolved.append(runner)
+            keys |= {f"scripts.{hook}{name}" for hook in ("pre", "", "post")}
+        else:
+            resolved.append(spec)
+    return resolved, keys
 
 
 def _named(pattern: re.Pattern[str], specs: Sequence[CheckSpec]) -> set[str]:
