@@ -1,5 +1,6 @@
 """Decides tool calls and changed files. docs/policy.md states the semantics."""
 
+import copy
 import functools
 import posixpath
 import re
@@ -13,7 +14,7 @@ from maf_ci.config.tool_ids import BUILTIN_TOOLS, FILE_WRITERS, FINISH, REVEAL_N
 from maf_ci.core.errors import ConfigError
 from maf_ci.core.ids import digest
 from maf_ci.core.verdicts import Decision
-from maf_ci.policy.builtin import SECRET_FILES, aiignore_rules, default_rules, fixed_rules, generated_rule
+from maf_ci.policy.builtin import LOCK_FILES, SECRET_FILES, aiignore_rules, default_rules, fixed_rules, generated_rule
 from maf_ci.policy.globs import Glob, IgnoreList, likely_meant
 from maf_ci.policy.lint import lint
 from maf_ci.workspace.repo import Change
@@ -118,6 +119,13 @@ class Policy:
         self._unmatched = Decision(verdict="Allow")
         # Every role asks about the same tree.
         self._named_in_refusals = functools.lru_cache(4)(self._find_named_in_refusals)
+
+    def without_lock_rule(self) -> "Policy":
+        """For a lock file that still installs the same code. Every other rule binds it as before."""
+        lighter = copy.copy(self)
+        lighter._for_maf = [rule for rule in self._for_maf if rule.decision.rule_id != LOCK_FILES]
+        lighter._for_roles = [rule for rule in self._for_roles if rule.decision.rule_id != LOCK_FILES]
+        return lighter
 
     def decide(self, role: str, tool: str, paths: Sequence[str], level: str | None = None) -> Decision:
         """Paths are normalised and confined, and a folder's ends in `/`. The strictest verdict on any one holds.

@@ -73,7 +73,8 @@ def test_bookkeeping_pins_the_same(path, text, old, new):
         ("package-lock.json", NPM, "1.16", "1.17"),
         ("package-lock.json", NPM, "sha512-aa", "sha512-bb"),
         ("package-lock.json", NPM, NPM, "[]"),
-        ("yarn.lock", "# one\n", "one", "two"),
+        ("package-lock.json", NPM, '"packages": {', '"packages": {"node_modules/other": {}}, "packages": {'),
+        ("package-lock.json", NPM, '"1.0"', '"<<<<<<<"'),
     ],
 )
 def test_anything_else_does_not(path, text, old, new):
@@ -83,13 +84,14 @@ def test_anything_else_does_not(path, text, old, new):
 
 OWN_VERSION = edit("uv.lock", '"1.0"', '"1.1"')
 A_DEPENDENCY = edit("uv.lock", '"1.16"', '"1.17"')
+BY_COMMAND = call("shell.run", command="sed -i s/1.0/1.1/ uv.lock")
 WITH_NOTES = patch(
     *("--- a/uv.lock", "+++ b/uv.lock", "@@ -2 +2 @@", "-revision = 2", "+revision = 3"),
     *("--- /dev/null", "+++ b/z.txt", "@@ -0,0 +1 @@", "+Notes"),
 )
 
 
-@pytest.mark.parametrize("bump", [OWN_VERSION, WITH_NOTES, call("shell.run", command="sed -i s/1.0/1.1/ uv.lock")])
+@pytest.mark.parametrize("bump", [OWN_VERSION, WITH_NOTES, BY_COMMAND])
 def test_a_fix_that_bumps_its_own_version_passes_unasked(tmp_path, bump):
     repo = project(tmp_path, {"uv.lock": UV})
     result = run(repo, coder=[bump, FIX, DONE])
@@ -103,11 +105,14 @@ def test_a_fix_that_bumps_its_own_version_passes_unasked(tmp_path, bump):
         ([A_DEPENDENCY], []),
         ([A_DEPENDENCY, OWN_VERSION], []),
         ([OWN_VERSION], [rule("Escalate", toolId="fs.write", pathGlob="uv.lock")]),
+        ([BY_COMMAND], [rule("Escalate", toolId="shell.run", pathGlob="uv.lock")]),
+        ([edit(".github/actions/a/uv.lock", '"1.0"', '"1.1"')], []),
+        ([edit("other.lock", '"1.0"', '"1.1"')], []),
         ([WITH_NOTES], [rule("Escalate", toolId="patch.apply", pathGlob="z.txt")]),
     ],
 )
-def test_a_new_pin_or_a_users_own_rule_still_asks(tmp_path, calls, rules):
-    repo = project(tmp_path, {"uv.lock": UV}, policy=rules)
+def test_a_new_pin_or_another_rule_still_asks(tmp_path, calls, rules):
+    repo = project(tmp_path, dict.fromkeys(["uv.lock", ".github/actions/a/uv.lock", "other.lock"], UV), policy=rules)
     assert run(repo, coder=[*calls, FIX, DONE]).finished.outcome == "needs-approval"
 
 

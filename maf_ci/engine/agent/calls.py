@@ -166,10 +166,9 @@ class CallPath:
 
     def _changed_no_pin(self, role: str, tool: Tool, prepared: Prepared, before: str) -> bool:
         """Whether the call was escalated for lock files alone, and these still install the same code."""
-        decisions = {path: self._policy.decide(role, tool.id, [path], tool.level) for path in prepared.paths}
         return all(
-            decision.verdict == "Allow" or self._changes.is_spared(path, decision, before)
-            for path, decision in decisions.items()
+            self._changes.policy_for(path, before).decide(role, tool.id, [path], tool.level).verdict == "Allow"
+            for path in prepared.paths
         )
 
     def _unreadable(self, toolbox: Toolbox, tool: Tool, prepared: Prepared, before: str) -> dict[str, str]:

@@ -4,8 +4,8 @@ import functools
 
 from maf_ci.core.verdicts import Decision
 from maf_ci.engine.runtime.merge import Merge
-from maf_ci.policy.builtin import GENERATED, LOCK_FILES
-from maf_ci.policy.locks import pins_the_same
+from maf_ci.policy.builtin import GENERATED
+from maf_ci.policy.locks import is_known_lock, pins_the_same
 from maf_ci.policy.rules import MAF_ITSELF, Policy
 from maf_ci.security.redaction import Redactor
 from maf_ci.workspace.files import WorkingFiles
@@ -86,19 +86,21 @@ class Changes:
         self._policy.require_intended_reach(self.paths(since))
         rulings = {}
         for change in self.between(since, self.tree):
-            decision = self._policy.decide_change(role, change, by)
+            policy = self.policy_for(change.path, since)
+            decision = policy.decide_change(role, change, by)
             if generator and decision.rule_id.startswith(GENERATED):
-                decision = self._policy.decide_change(MAF_ITSELF, change)
-            if decision.verdict != "Allow" and not self.is_spared(change.path, decision, since):
+                decision = policy.decide_change(MAF_ITSELF, change)
+            if decision.verdict != "Allow":
                 rulings[change.path] = decision
         return rulings
 
-    def is_spared(self, path: str, decision: Decision, since: str) -> bool:
-        """Whether the default rule asks about a lock file that still installs the same code."""
-        if decision.rule_id != LOCK_FILES:
-            return False
-        old, new = (read_texts(self._repo, tree, [path]).get(path) for tree in (since, self.tree))
-        return old is not None and new is not None and pins_the_same(path, old, new)
+    def policy_for(self, path: str, since: str) -> Policy:
+        """The rules that bind this file as it now is."""
+        if is_known_lock(path):
+            old, new = (read_texts(self._repo, tree, [path]).get(path) for tree in (since, self.tree))
+            if old is not None and new is not None and pins_the_same(path, old, new):
+                return self._policy.without_lock_rule()
+        return self._policy
 
     def unreadable(self, since: str, *, outputs_of: str = "") -> dict[str, str]:
         """The new or changed files whose effect neither the gate nor the verdict can read, each with the reason.
