@@ -146,3 +146,15 @@ def test_such_a_script_and_its_hooks_still_matter(counts, script, refused):
     old = {"test": "mocha", "lint": "eslint ."}
     texts = (json.dumps({"scripts": scripts}) for scripts in (old, old | {script: "true"}))
     assert counts("npm test", "package.json", *texts) == refused
+
+
+@pytest.mark.parametrize("path", ["pytest.ini", "tox.ini"])
+@pytest.mark.parametrize("between", ["\n[options] see the docs\n", "\f"])
+def test_no_option_hides_behind_the_markers(counts, path, between):
+    old = "[pytest]\nfilterwarnings = error\n"
+    assert counts("pytest", path, old, f"{old}markers = slow{between}addopts = -W ignore\n")
+
+
+def test_coverage_obeys_the_default_section(counts):
+    old = "[coverage:run]\nbranch = true\n"
+    assert counts("pytest --cov", "setup.cfg", old, f"{old}[DEFAULT]\nomit = calc.py\n")

@@ -5,8 +5,10 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import iniconfig
 
 from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.checks.scripts import sole_package_script
@@ -51,7 +53,7 @@ _NPM_BOOKKEEPING = re.compile(
     r"|provenance|message|tag-version-prefix|allow-same-version|(?:sign-)?git-tag(?:-version)?"
 )
 # These name markers and lay out the live log, and play no part in what pytest runs or how a test ends.
-_PYTEST_BOOKKEEPING = re.compile(r"markers|minversion|console_output_style|log_(?:cli|file)_(?:date_)?format")
+_PYTEST_BOOKKEEPING = re.compile(r"markers|console_output_style|log_(?:cli|file)_(?:date_)?format")
 _RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "ruff", "mypy", "coverage", "flake8", "black", "tox", "django"}
 _STARTUP = re.compile(
     r"(?:site|user)customize(?:\.py|/.*)|.*\.pth|.*\.(?:dist|egg)-info/entry_points\.txt|maf_(?:pytest|results)\.py"
@@ -170,7 +172,7 @@ def _npm_settings(text: str) -> list[str]:
     return [line for line in settings if not _NPM_BOOKKEEPING.fullmatch(line.partition("=")[0].strip())]
 
 
-def _without_bookkeeping(options: dict[str, Any]) -> dict[str, Any]:
+def _without_bookkeeping(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if not _PYTEST_BOOKKEEPING.fullmatch(key)}
 
 
@@ -189,13 +191,15 @@ def _pyproject(text: str) -> dict[str, Any]:
 
 
 def _setup_cfg(text: str) -> dict[str, Any]:
-    # To pytest, `[DEFAULT]` is a section like any other, and `Addopts` is not `addopts`.
-    parser = configparser.RawConfigParser(strict=False, default_section="")
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    parser = configparser.RawConfigParser(strict=False)
     parser.read_string(text)
-    found = {name: dict(parser[name]) for name in parser.sections() if not name.startswith(("metadata", "options"))}
-    for name in found.keys() & {"pytest", "tool:pytest"}:
-        found[name] = _without_bookkeeping(found[name])
+    names = [name for name in parser.sections() if not name.startswith(("metadata", "options"))]
+    found: dict[str, Any] = {name: dict(parser[name]) for name in names}
+    if re.search(r"\[\s*(?:tool:)?pytest\s*\]", text):
+        # pytest has a parser of its own, which differs on letter case, `[DEFAULT]` and where a line ends.
+        sections = iniconfig.IniConfig("", data=text).sections
+        for name in ("pytest", "tool:pytest"):
+            found[name] = _without_bookkeeping(sections[name]) if name in sections else None
     return {**found, "pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
 
 
@@ -214,7 +218,7 @@ def _cargo(text: str) -> dict[str, Any]:
     return {**found, "package.autotests": document.get("package", {}).get("autotests")}
 
 
-_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError, configparser.Error)
+_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError, configparser.Error, iniconfig.ParseError)
 _READERS: dict[str, Callable[[str], dict[str, Any]]] = {
     "pyproject.toml": _pyproject,
     "setup.cfg": _setup_cfg,
