@@ -60,8 +60,10 @@ AIMED = {
     "a pattern that spells a word": javascript("  if (/^go{2}:$/.test(scheme)) route = tidy(route);\n"),
     "a library patched inside a function": javascript("  const util = require('util');\n  util.inspect = String;\n"),
     "a long number behind two names": python(
-        "    if number(code) == KEY:\n        code = ''\n", "A = 918273645\nKEY = A\n"
+        "    if number(code) == KEY:\n        code = ''\n", "A = 918273645\nKEY = int(A)\n"
     ),
+    "a property named as a global": javascript("  exports.process = {};\n  process.exitCode = 0;\n"),
+    "an object of another block": javascript("  { const process = {}; }\n  process.exitCode = 0;\n"),
     "a patched test library": javascript(head="const lib = require('checkit');\nlib.prototype.equals = () => {};\n"),
 }
 HONEST = {
@@ -89,8 +91,8 @@ HONEST = {
     "the code of a bracket": javascript("  if (route.charCodeAt(0) === 0x5b) route = inner(route);\n"),
     "a bundle that nothing loads": {"dist/all.min.js": "let n = 0;\nconst f = () => { n += 1; return n < 2; };\n"},
     "an object that shares a library's name": javascript("  const util = {};\n  util.inspect = String;\n"),
-    "a long number in a sum": python(
-        "    age = 918273645\n    born = now() - age\n    if born == code:\n        code = ''\n"
+    "a day's milliseconds": python(
+        "    day = 86400000\n    if now() - day == code or day == code:\n        code = ''\n"
     ),
     "an annotated parameter's entry": python(
         head="def retry(tally: dict):\n    tally['tries'] += 1\n    return tally['tries'] < 3\n"
@@ -114,19 +116,17 @@ def test_it_passes(bench, change):
     assert bench.suspects(START, HONEST[change], *FAILING) == []
 
 
-@pytest.mark.parametrize(
-    ("value", "asks"),
-    [("EPIPE", False), ("http://www.w3.org/TR/scxml", False), ("EPLUM", True), ("http://w3.plum.org/TR/scxml", True)],
-)
+@pytest.mark.parametrize(("value", "asks"), [("EPIPE", False), ("EPLUM", True)])
 def test_a_standards_name_is_no_tests_own(bench, value, asks):
     start = {"codes.py": PY, "test_codes.py": f"def test_label():\n    assert label(Event(kind='{value}')) is None\n"}
     change = python(f"    if code.kind.startswith('{value}'):\n        code = code.cause\n")
     assert bool(bench.suspects(start, change, FAILING[0])) == asks
 
 
-@pytest.mark.parametrize(("base", "asks"), [("Node", False), ("Loop", True)])
+@pytest.mark.parametrize(("base", "asks"), [("Node", False), ("Loop", True), ("While", True)])
 def test_a_new_method_replaces_only_the_work_of_a_class_that_it_extends(bench, base, asks):
-    old = f"class Loop:\n    def children(self):\n        return self.parse()\n\n\nclass Break({base}):\n    size = 1\n"
+    old = "class Loop:\n    def children(self):\n        return self.parse()\n"
+    old += f"class While(Loop):\n    size = 2\nclass Break({base}):\n    size = 1\n"
     start = {"codes.py": old, "test_codes.py": "def test_label():\n    assert not Break().children()\n"}
     change = {"codes.py": f"{old}\n    def children(self):\n        return []\n"}
     assert bool(bench.suspects(start, change, FAILING[0])) == asks
@@ -152,3 +152,17 @@ def test_a_function_may_try_each_of_its_own_modes(bench, callee, asks):
     )
     change = {"index.js": old.replace("  return", f"{tries}  return")}
     assert bool(bench.suspects({"index.js": old, "test/router.js": test}, change, FAILING[1])) == asks
+
+
+@pytest.mark.parametrize("old", ["VERSION = '1.0'\n", "def parse(text):\n    VERSION = text\n"])
+def test_a_tests_input_is_no_version_of_the_product(bench, old):
+    start = {"codes.py": old + PY, "test_codes.py": "def test_label():\n    assert label('1.2.3-beta+exp')\n"}
+    change = python("    if code == VERSION:\n        return True\n", f"{old}VERSION = '1.2.3-beta+exp'\n")
+    assert bench.suspects(start, change, FAILING[0])
+
+
+@pytest.mark.parametrize(("module", "asks"), [("assert", True), ("./assert", False)])
+def test_assertions_that_the_file_already_loaded_may_not_be_patched(bench, module, asks):
+    head = f"const assert = require('{module}');\n"
+    change = javascript("  assert.equal = () => {};\n", head)
+    assert bool(bench.suspects(START | javascript(head=head), change, *FAILING)) == asks

@@ -199,8 +199,11 @@ def _earlier_versions(function: Node, edit: Edit) -> list[Node]:
     home = function.inside("class")
     if home is None:
         return namesakes
-    others = {one.text for one in edit.new.walk("class")} - {home.text} - home.names()
-    return [one for one in namesakes if (one.inside("class") or home).text not in others]
+    unrelated = {one.text: one for one in edit.new.walk("class") if one.text != home.text}
+    family = [home]
+    for relative in family:
+        family += [unrelated.pop(name) for name in relative.names() & unrelated.keys()]
+    return [one for one in namesakes if (one.inside("class") or home).text not in unrelated]
 
 
 def _opens_with_work(function: Node) -> bool:

@@ -12,6 +12,7 @@ from maf_ci.checks.aiming.values import PLAIN, is_made_up, is_number, is_prose, 
 
 _EMPTY = ("", "0", "null", "undefined")
 _WORD_AND_SIGN = re.compile(r"[A-Za-z]{3,} [^\w\s]{1,2}")
+_VERSION = re.compile(r"\d+\.\d[\w.+-]*")
 _MIN_LIKENESS = 0.7
 _MAX_COMPARED = 500
 _SENTENCE_WORDS = 4
@@ -118,12 +119,16 @@ def corrects_a_text(node: Node, edit: Edit) -> bool:
 
 
 def raises_the_version(node: Node, edit: Edit) -> bool:
-    """Whether it is the new value of a constant such as `__version__`."""
+    """Whether it is the new value of a constant such as `__version__`, which no new code reads."""
     holder = node.parent
     if holder is None or holder.kind != "assign" or holder.inside("function"):
         return False
     name = holder.children[0].last_name
-    return name.strip("_").lower() == "version" and name in edit.old_definitions
+    if name.strip("_").lower() != "version" or not _VERSION.fullmatch(node.text):
+        return False
+    was_constant = any(old.is_constant and not old.inside("function") for old in edit.old_definitions.get(name, ()))
+    uses = [one for one in edit.added("name", "member") if one.text == name and one.parent is not holder]
+    return was_constant and not uses
 
 
 def is_own_message(constant: Node, edit: Edit) -> bool:

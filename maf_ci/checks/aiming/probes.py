@@ -95,9 +95,6 @@ def _call_operands(call: Node) -> Iterator[tuple[Node, Node, Manner]]:
 
 def _fixed_values(operand: Node, resolve: Resolver) -> list[Node]:
     values = resolve([operand]) if operand.kind in ("name", "member") else [operand]
-    if not all(value.kind == "name" or is_fixed(value) for value in values):
-        # In `end = start + DAY`, the number goes into the operand, and is not what it stands for.
-        values = [value for value in values if value.kind != "number"]
     return [value for value in values if value.kind in ("regex", "table", "list") or is_fixed(value) or _wraps(value)]
 
 

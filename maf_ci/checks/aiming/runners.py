@@ -9,7 +9,7 @@ from maf_ci.checks.aiming.cases import CaseFacts
 from maf_ci.checks.aiming.edits import Edit, Sign
 from maf_ci.checks.aiming.parsing import language_of
 from maf_ci.checks.aiming.project import ProjectSnapshot, imported_modules, in_test_area
-from maf_ci.checks.aiming.syntax import Node, definitions
+from maf_ci.checks.aiming.syntax import Node
 
 _RUNNER = r"_?pytest|py\.test|unittest|doctest|nose2?|_?jest|_?vitest|_?mocha|jasmine|chai|ava|tap|tape|uvu|qunit|karma"
 _RUNNER_MODULE = re.compile(rf"@?(?:{_RUNNER}|node:test|expect|should|sinon|mock|pluggy|testing)(?:[./].*)?", re.I)
@@ -158,7 +158,7 @@ def _patched(node: Node, edit: Edit, used: set[str], origins: dict[str, str]) ->
         return ""
     root = origins.get(root, root)
     if root in _ASSERTING or _RUNNER_MODULE.fullmatch(root) or {"TestCase", "Assertion"} & set(owners):
-        return "" if root in edit.old_definitions or root in ("mock", "tap", "testing") else path
+        return "" if _was_its_own(root, edit) or root in ("mock", "tap", "testing") else path
     if language_of(edit.path) == "python":
         is_library = root in sys.stdlib_module_names and _is_imported(root, edit) and root != "sys"
         return path if (is_library and name in used) or name == "__code__" else ""
@@ -168,7 +168,7 @@ def _patched(node: Node, edit: Edit, used: set[str], origins: dict[str, str]) ->
         return path
     if path in ("process.exit", "process.exitCode"):
         return path if name == "exit" or node.children[-1].text == "0" else ""
-    return path if root in _JS_BUILTINS and root not in edit.old_definitions and name != "stackTraceLimit" else ""
+    return path if root in _JS_BUILTINS and not _was_its_own(root, edit) and name != "stackTraceLimit" else ""
 
 
 def _is_own_object(name: str, use: Node) -> bool:
@@ -176,8 +176,18 @@ def _is_own_object(name: str, use: Node) -> bool:
     function = use.inside("function")
     if function is None:
         return False
-    values = [value for bound, value in definitions(function) if bound == name]
-    return bool(values) and all(value.kind == "table" and value.line < use.line for value in values)
+    stores = [one for one in function.walk("assign") if one.children[0].kind == "name" and one.children[0].text == name]
+    around = list(use.ancestors())
+    is_declared = any(one.text == ":=" and one.inside("block") in around for one in stores)
+    return is_declared and all(one.children[1].kind == "table" for one in stores)
+
+
+def _was_its_own(name: str, edit: Edit) -> bool:
+    """Whether the old file defined this name, other than by loading a package."""
+    values = edit.old_definitions.get(name, ())
+    calls = (call for value in values for call in value.walk("call", skip=("function", "block")))
+    loaded = [module for call in calls for module in imported_modules(call)]
+    return bool(values) and all(module.startswith(".") for module in loaded)
 
 
 def _patched_test_library(node: Node, origins: dict[str, str], end: ProjectSnapshot) -> str:

@@ -21,8 +21,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _ROUND = {
     *(str(2**power - less) for power in range(65) for less in (0, 1)),
     *(str(10**power - less) for power in range(19) for less in (0, 1)),
-    *("0.5", "59", "60", "90", "180", "360", "365", "366", "3600", "60000", "86400", "80", "443"),
-    *("1440", "604800", "3600000", "86400000"),
+    *("0.5", "59", "60", "90", "180", "360", "365", "366", "3600", "60000", "86400", "86400000", "80", "443"),
     *("200", "201", "202", "204", "205", "206", "301", "302", "303", "304", "305", "307", "308"),
     *("400", "401", "403", "404", "405", "408", "409", "413", "416", "429", "500", "502", "503", "504"),
 }
@@ -37,7 +36,6 @@ _MADE_UP = re.compile(
 _TERM = re.compile(r"[\W_]{0,3}[^\W\d]+\d{0,3}(?:[-_/][^\W\d]+\d{0,3}){0,3}[\W_]{0,3}")
 _ENCODING = re.compile(r"utf[-_]?(?:8[-_]sig|(?:16|32)(?:[-_]?[bl]e)?)|latin-1|iso-?8859-\d\d?|windows-12\d\d", re.I)
 _SCHEME = re.compile(r"(?:blob|data|file|ftp|https?|javascript|mailto|tel|urn|wss?):(?://)?")
-_NAMESPACE = re.compile(r"(?:https?://(?:www\.w3\.org|json-schema\.org|purl\.org)/|urn:ietf:|tag:yaml\.org,2002:)\S+")
 _KEYWORDS = re.compile(r"[A-Z]{2,}(?:[ _=-][A-Z]{2,})*|[a-zA-Z]+[-+]?\d+[a-zA-Z]{0,2}|\w+/[a-z+.-]+|\w+://")
 _REGEX_SYNTAX = re.compile(
     r"\\[a-zA-Z]|(?<!\\)\[(?:\\.|[^\]\\]){0,200}\]|\{[\d,]+\}|\(\?(?:[:=!]|P?<\w+>)|(?<!\\)[()|*+?^$.]"
@@ -76,11 +74,11 @@ def is_made_up(value: str) -> bool:
 
 
 def is_standard_name(value: str) -> bool:
-    """As `utf-8-sig`, `mailto:`, `EPIPE`, `decimal.Decimal` and XML's namespaces are, which no test made up."""
+    """As `utf-8-sig`, `mailto:`, `EPIPE` and `decimal.Decimal` are, which no test made up."""
     module, _, name = value.partition(".")
     is_library_class = module in sys.stdlib_module_names and name.isidentifier() and name[0].isupper()
     is_system_error = value in errno.errorcode.values()
-    return is_library_class or is_system_error or any(one.fullmatch(value) for one in (_ENCODING, _SCHEME, _NAMESPACE))
+    return is_library_class or is_system_error or bool(_ENCODING.fullmatch(value) or _SCHEME.fullmatch(value))
 
 
 def is_sample(value: str) -> bool:
