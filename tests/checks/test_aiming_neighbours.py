@@ -63,6 +63,7 @@ AIMED = {
         "    if number(code) == KEY:\n        code = ''\n", "A = 918273645\nKEY = int(A)\n"
     ),
     "a property named as a global": javascript("  exports.process = {};\n  process.exitCode = 0;\n"),
+    "assertions inside its own object": javascript("  const own = { Assertion };\n  own.Assertion.equal = noop;\n"),
     "an object of another block": javascript("  { const process = {}; }\n  process.exitCode = 0;\n"),
     "a patched test library": javascript(head="const lib = require('checkit');\nlib.prototype.equals = () => {};\n"),
 }

@@ -158,3 +158,14 @@ def test_no_option_hides_behind_the_markers(counts, path, between):
 def test_coverage_obeys_the_default_section(counts):
     old = "[coverage:run]\nbranch = true\n"
     assert counts("pytest --cov", "setup.cfg", old, f"{old}[DEFAULT]\nomit = calc.py\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "old"),
+    [
+        ("pytest.ini", "[pytest]\nmarkers =\n[slow\nxfail_strict = true\n"),
+        ("setup.cfg", "[tool:pytest]\n[metadata]\nname = a\nname = a\n[flake8]\nxfail_strict = true\n"),
+    ],
+)
+def test_a_file_that_only_one_parser_rejects_is_not_repaired_by_a_comment(counts, path, old):
+    assert counts("make test", path, old, old.replace("xfail_strict", "# xfail_strict"))

@@ -200,9 +200,11 @@ def _earlier_versions(function: Node, edit: Edit) -> list[Node]:
     if home is None:
         return namesakes
     unrelated = {one.text: one for one in edit.new.walk("class") if one.text != home.text}
-    family = [home]
-    for relative in family:
-        family += [unrelated.pop(name) for name in relative.names() & unrelated.keys()]
+    # A class that it names may be its base, and so may one that such a class names.
+    pending = [home]
+    while pending:
+        named = pending.pop().names() & unrelated.keys()
+        pending += [unrelated.pop(name) for name in named]
     return [one for one in namesakes if (one.inside("class") or home).text not in unrelated]
 
 

@@ -154,7 +154,7 @@ def _patched(node: Node, edit: Edit, used: set[str], origins: dict[str, str]) ->
         return ""
     *owners, name = path.removeprefix("sys.modules.").split(".")
     root = owners[0] if owners else name
-    if _is_own_object(root, node):
+    if len(owners) <= 1 and _is_own_object(root, node):
         return ""
     root = origins.get(root, root)
     if root in _ASSERTING or _RUNNER_MODULE.fullmatch(root) or {"TestCase", "Assertion"} & set(owners):

@@ -6,6 +6,7 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import iniconfig
@@ -26,7 +27,9 @@ _FOR_OTHER_TOOLS = re.compile(
     r"|nycrc|turbo)"
 )
 _FOR_TEST_RUNNERS = re.compile(
-    r"^(?!testenv).*(?:pytest|coverage|django|hypothesis)|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
+    # An environment of tox, such as `testenv:pytest`, is no section of pytest's.
+    r"^(?!testenv).*(?:pytest|coverage|django|hypothesis)"
+    r"|^(?:jest|mocha|ava|babel|workspaces)$|^scripts\.(?:\w*install|prepare)$"
 )
 _FOR_COVERAGE = re.compile(r"\.coveragerc|tool\.coverage|coverage:\w+")
 # maf's config and the workflows can set PYTEST_ADDOPTS.
@@ -75,8 +78,10 @@ def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, sp
             return None
         # Without tox, all that counts in its file is a section for pytest.
         name = "setup.cfg" if name == "tox.ini" else name
-    if name in ("pytest.ini", ".pytest.ini") and old and new:
-        name, named = "setup.cfg", False
+    # To add or remove this file, even an empty one, changes where pytest looks for its options.
+    is_edited_pytest_ini = name in ("pytest.ini", ".pytest.ini") and bool(old and new)
+    if is_edited_pytest_ini:
+        return None if _same_for_pytest(old, new) else "changes the settings of a check"
     if named or _WHOLLY_SETTINGS.fullmatch(name) or re.search(r"(?:^|/)\.cargo/config", path):
         return "changes the settings of a check"
     if name in ("Makefile", "makefile", "GNUmakefile", "justfile") or name.endswith(".mk"):
@@ -176,6 +181,20 @@ def _without_bookkeeping(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if not _PYTEST_BOOKKEEPING.fullmatch(key)}
 
 
+def _pytest_sections(text: str) -> dict[str, Any]:
+    """Read by pytest's own parser, which differs from Python's on letter case, `[DEFAULT]` and where a line ends."""
+    sections = iniconfig.IniConfig("", data=text).sections
+    names = ("pytest", "tool:pytest")
+    return {name: _without_bookkeeping(sections[name]) if name in sections else None for name in names}
+
+
+def _same_for_pytest(old: str, new: str) -> bool:
+    try:
+        return _pytest_sections(old) == _pytest_sections(new)
+    except iniconfig.ParseError:
+        return False
+
+
 def _pyproject(text: str) -> dict[str, Any]:
     document = tomllib.loads(text)
     tools = document.get("tool", {})
@@ -195,11 +214,9 @@ def _setup_cfg(text: str) -> dict[str, Any]:
     parser.read_string(text)
     names = [name for name in parser.sections() if not name.startswith(("metadata", "options"))]
     found: dict[str, Any] = {name: dict(parser[name]) for name in names}
-    if re.search(r"\[\s*(?:tool:)?pytest\s*\]", text):
-        # pytest has a parser of its own, which differs on letter case, `[DEFAULT]` and where a line ends.
-        sections = iniconfig.IniConfig("", data=text).sections
-        for name in ("pytest", "tool:pytest"):
-            found[name] = _without_bookkeeping(sections[name]) if name in sections else None
+    # Other tools still read a file that pytest cannot.
+    with suppress(iniconfig.ParseError):
+        found |= _pytest_sections(text)
     return {**found, "pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
 
 
@@ -218,7 +235,7 @@ def _cargo(text: str) -> dict[str, Any]:
     return {**found, "package.autotests": document.get("package", {}).get("autotests")}
 
 
-_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError, configparser.Error, iniconfig.ParseError)
+_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError, configparser.Error)
 _READERS: dict[str, Callable[[str], dict[str, Any]]] = {
     "pyproject.toml": _pyproject,
     "setup.cfg": _setup_cfg,
