@@ -101,6 +101,16 @@ def test_a_title_that_differs_on_each_run_is_rerun_with_its_file(project, runner
     assert again.passed_tests == ("src/a.test.js::steady",)
 
 
+@runners("old jest")
+def test_a_title_that_is_not_text_names_its_test(project, runner):
+    text = 'describe("dates", () => { it([2010, 6], () => assert.ok(false)); it(7, () => {}); });\n'
+    repo = project(runner, {**TWO_FILES, "src/a.test.js": text})
+    [result] = repo.run()
+    assert [one.test_id for one in result.failures] == ["src/a.test.js::dates 2010,6"], result.output
+    assert set(result.passed_tests) == {"src/a.test.js::dates 7", "src/b.test.js::other"}
+    assert ran(*repo.suite.rerun([result])) == {"src/a.test.js::dates 2010,6"}
+
+
 @runners("mocha 11", "mocha 12")
 def test_a_config_that_reads_the_command_line_finds_no_file_of_mafs(project, runner):
     config = """const { positionals } = require("node:util").parseArgs({ strict: false });

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from typing import Any
 
 from maf_ci.checks.parsers.tests import Tests
 from maf_ci.core.text import plain
@@ -61,11 +62,16 @@ def read_jest(data: bytes, tests: Tests) -> None:
     for suite in json.loads(data)["testResults"]:
         file = suite["name"]
         for case in suite["assertionResults"]:
-            title = " > ".join([*filter(None, case["ancestorTitles"]), case["title"]])
             stack = "\n".join(case["failureMessages"]) if case["status"] == "failed" else None
-            cases.add(file, title, stack, skipped=case["status"] not in ("passed", "failed"))
+            cases.add(file, _title_of(case), stack, skipped=case["status"] not in ("passed", "failed"))
         # The message holds the tests' failures, and then the file's own, such as that of an `afterAll`.
         _, marker, own_error = plain(suite["message"]).partition(_JEST_FILE_ERROR)
         explained = any(case["status"] == "failed" for case in suite["assertionResults"])
         if suite["status"] == "failed" and (marker or not explained):
             cases.add(file, "", own_error or suite["message"])
+
+
+def _title_of(case: dict[str, Any]) -> str:
+    parts = [*filter(None, case["ancestorTitles"]), case.get("title")]
+    # Early versions pass on whatever a test was named with, such as a number or an array. The full name is always text.
+    return " > ".join(parts) if all(isinstance(part, str) for part in parts) else str(case["fullName"])
