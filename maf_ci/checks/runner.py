@@ -51,7 +51,7 @@ class CheckRunner:
         """
         selection = Selection.of(only)
         result = self._run(spec, timeout, selection)
-        if selection.titles and result.status != "timed-out" and _lacks_any(result, only):
+        if selection.titles and result.status != "timed-out" and _passed_over_any(result, only):
             # A title may hold a time or a random value, and a subtest exists only once its parent runs.
             return self._run(spec, timeout, replace(selection, titles=()))
         return result
@@ -192,10 +192,16 @@ def _check_exit_status(done: Completed, tests: Tests) -> None:
         tests.fault(f"The test runner ended with status {done.exit_code}, which failing tests do not explain.")
 
 
-def _lacks_any(result: CheckResult, wanted: Sequence[str]) -> bool:
-    """Whether one of these tests did not run. Mocha joins a suite's name to a test's with a space, and no `>`."""
-    ran = [*(result.passed_tests or ()), *(failure.test_id for failure in result.failures)]
-    return bool({test.replace(" > ", " ") for test in wanted} - {test.replace(" > ", " ") for test in ran})
+def _passed_over_any(result: CheckResult, wanted: Sequence[str]) -> bool:
+    """Whether one of these tests did not run, although its file loaded."""
+    if result.passed_tests is None:
+        # The runner ended before it looked at any title.
+        return False
+    reported = {*result.passed_tests, *(failure.test_id for failure in result.failures)}
+    unloaded = reported - {test.partition("::")[0] for test in reported if "::" in test}
+    loaded = [test for test in wanted if test.partition("::")[0] not in unloaded]
+    # Mocha joins a suite's name to a test's with a space, and no `>`.
+    return bool({test.replace(" > ", " ") for test in loaded} - {test.replace(" > ", " ") for test in reported})
 
 
 def _any_unseen(selection: Selection, tests: Tests) -> bool:

@@ -101,6 +101,16 @@ def test_a_title_that_differs_on_each_run_is_rerun_with_its_file(project, runner
     assert again.passed_tests == ("src/a.test.js::steady",)
 
 
+@runners("old jest", "jest 30", "vitest 5", "mocha 3", "mocha 12", "node 20")
+def test_a_file_that_cannot_load_is_tried_once(project, runner):
+    count_starts = 'echo >> "$TMPDIR/starts"; echo "start $(wc -l < "$TMPDIR/starts")"'
+    counting = package({"test": f"{count_starts}; {RUNNERS[runner][2]}"})
+    repo = project(runner, {**TWO_FILES, "src/a.test.js": f'require("./absent");\n{CASES}', "package.json": counting})
+    result = repo.suite.run_only(repo.suite.specs[0].name, [red_test(runner)])
+    assert not result.passed and "./absent" in describe([result])
+    assert "start 1" in result.output
+
+
 @runners("old jest")
 def test_a_title_that_is_not_text_names_its_test(project, runner):
     text = 'describe("dates", () => { it([2010, 6], () => assert.ok(false)); it(7, () => {}); });\n'
