@@ -165,8 +165,8 @@ class Judge:
         planted = planting.run()
         if planted and planted.result == "refuted":
             return replace(facts, experiments=tuple(filter(None, (planted, sight))))
-        causing = CauseExperiment(repo, commands, change, baseline, measured)
-        cause, flaky = causing.run(relapsed=planting.relapsed, repeated=planting.repeated)
+        causing = CauseExperiment(repo, commands, change, baseline, measured, planting.repeated)
+        cause, flaky = causing.run(relapsed=planting.relapsed)
         old_tests, about_tests = OldTestsExperiment(repo, commands, change, baseline, measured).run()
         questions = self._questions(baseline)
         in_question = {one.path for one in questions}

@@ -1,7 +1,7 @@
 """Was it the change that turned the tests green? They must still fail without it."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from maf_ci.checks.compare import failing
 from maf_ci.checks.substance import alters_code, is_code, is_prose, names_any_of
@@ -41,19 +41,24 @@ class CauseExperiment:
     """Runs the tests that the change seems to cure, without it and with it."""
 
     def __init__(
-        self, repo: Repo, commands: Commands, change: Submission, baseline: Baseline, measured: Measurement
+        self,
+        repo: Repo,
+        commands: Commands,
+        change: Submission,
+        baseline: Baseline,
+        measured: Measurement,
+        repeated: Mapping[str, CheckResult],
     ) -> None:
+        """`repeated` has the checks whose cured tests have run again with the change, each with that run."""
         self._repo = repo
         self._commands = commands
         self._change = change
         self._baseline = baseline
         self._measured = measured
+        self._repeated = repeated
 
-    def run(self, *, relapsed: bool, repeated: Collection[str]) -> tuple[Experiment | None, frozenset[FailureId]]:
-        """Also gives the tests that proved flaky.
-
-        The cured tests of the `repeated` checks have run again with the change, and `relapsed` says that one failed.
-        """
+    def run(self, *, relapsed: bool) -> tuple[Experiment | None, frozenset[FailureId]]:
+        """Also gives the tests that proved flaky. `relapsed` says that a cured test failed when it was repeated."""
         cured = cured_tests(self._baseline, self._measured)
         if not cured:
             return None, frozenset()
@@ -65,7 +70,7 @@ class CauseExperiment:
             if steady:
                 steady -= self._surprises(f"cause-{number}", tree, steady)
         # One pass may be luck.
-        passed_once = frozenset(one for one in steady if one.check not in repeated)
+        passed_once = frozenset(one for one in steady if one.check not in self._repeated)
         if passed_once and not in_doubt:
             steady -= self._surprises("cause-again", self._change.tree, passed_once)
         flaky = cured - steady
@@ -129,8 +134,13 @@ class CauseExperiment:
     def _time_limit(self, before: CheckResult) -> float | None:
         if before.status != "timed-out":
             return None
-        took = next(result.duration_ms for result in self._measured.results if result.name == before.name) / 1000
-        return _HANG_FACTOR * took + _HANG_MARGIN_SECONDS
+        passing = next(result for result in self._measured.results if result.name == before.name)
+        # A run of little more than these tests is the better measure, if there was one.
+        narrowed = self._repeated.get(before.name)
+        tests = {failure.test_id for failure in before.failures}
+        if narrowed and tests and tests <= set(narrowed.passed_tests or ()):
+            passing = narrowed
+        return _HANG_FACTOR * passing.duration_ms / 1000 + _HANG_MARGIN_SECONDS
 
 
 def _summary(steady: Collection[FailureId], flaky: Collection[FailureId], runs: int, no_code: bool) -> str:

@@ -44,8 +44,8 @@ class PlantedTestExperiment:
         """Whether a cured test failed again beside the planted ones."""
         self.ran_none = False
         """Whether a narrowed check ran no test at all, as when its `rerun` command is wrong."""
-        self.repeated: frozenset[str] = frozenset()
-        """The checks whose cured tests ran again beside the planted ones."""
+        self.repeated: dict[str, CheckResult] = {}
+        """The checks whose cured tests ran again beside the planted ones, each with that run."""
         self._repo = repo
         self._commands = commands
         self._change = change
@@ -83,7 +83,7 @@ class PlantedTestExperiment:
 
         tree = with_texts(self._repo, self._change.tree, {file.path: file.text for file in planted})
         results = self._run("planted", tree, plans, narrowed=True)
-        self.repeated = frozenset(result.name for result in results if result.passed_tests)
+        self.repeated = {result.name: result for result in results if result.passed_tests}
         self.relapsed = bool(self._cured & failing(results))
         self.ran_none = any(not (result.passed_tests or _named_failures(result)) for result in results)
         if self.relapsed:

@@ -109,8 +109,8 @@ class EvidenceSearch:
         results = [_as_a_whole(result, evidence.failing) for result in evidence.trial.results]
         before = Baseline(self._baseline.assignment, results=tuple(results))
         after = Measurement(self._measured.results, Comparison(fixed=tuple(sorted(evidence.failing))))
-        causing = CauseExperiment(self._repo, self._commands, source_change, before, after)
-        return causing.run(relapsed=planting.relapsed, repeated=planting.repeated)
+        causing = CauseExperiment(self._repo, self._commands, source_change, before, after, planting.repeated)
+        return causing.run(relapsed=planting.relapsed)
 
     def _sample(self) -> frozenset[FailureId]:
         """Tests that are likely to call the changed code, which may tamper with the runner only once it is called."""

@@ -121,6 +121,22 @@ def test_a_check_that_hangs_without_the_change_is_evidence_though_its_runner_nam
     assert ("cause", "held") in [(one.name, one.result) for one in result.finished.experiments]
 
 
+@pytest.mark.stacks
+def test_the_second_wait_for_a_hanging_test_is_measured_by_that_test_and_not_by_its_suite(tmp_path):
+    old = "import time\n\nfrom wait import wait\n\n\ndef test_slow():\n    time.sleep(2)\n"
+    base = {"wait.py": "def wait(n):\n    while n != 0:\n        n -= 1\n", "test_wait.py": old}
+    head = {
+        "wait.py": "def wait(n):\n    while n > 0:\n        n -= 1\n",
+        "test_wait.py": f"{old}\n\ndef test_negative():\n    assert wait(-1) is None\n",
+    }
+    check = {**PYTEST_CHECK, "timeoutMs": 16_000}
+    result = prove(branch(tmp_path, head, base, [check]))
+    assert names(result.finished.fixed) == ["test_negative"], result.finished.reason
+    runs = {ran.stage: ran.results[0] for ran in result.record.all(ChecksRan)}
+    limit = 3 * runs["planted"].duration_ms / 1000 + 10
+    assert f"stopped the command after {limit:.3g} s" in runs["cause"].output
+
+
 def test_javascript_has_evidence_and_coverage_too(tmp_path):
     test = (
         'const { test } = require("node:test");\nconst assert = require("assert");\nconst half = require("./half");\n'
