@@ -99,6 +99,8 @@ PYTEST_SECTIONS = [
     ("pytest.ini", "pytest"),
     ("setup.cfg", "tool:pytest"),
     ("pyproject.toml", "tool.pytest.ini_options"),
+    ("pyproject.toml", "tool.pytest"),
+    ("pytest.toml", "pytest"),
 ]
 
 
@@ -121,6 +123,10 @@ def test_pytests_markers_and_live_log_may_change(counts, path, section, options,
 @pytest.mark.parametrize(("path", "section"), PYTEST_SECTIONS)
 def test_a_new_section_for_pytest_matters_since_it_may_replace_another_file(counts, path, section):
     assert counts("pytest", path, "", f"[{section}]\nmarkers = ['slow']\n")
+
+
+def test_pytests_own_table_counts_only_once_it_holds_something(counts):
+    assert counts("pytest", "pyproject.toml", "[tool.pytest]\n", "[tool.pytest]\nmarkers = ['slow']\n")
 
 
 @pytest.mark.parametrize("check", ["npm test", "pnpm run test", "yarn test"])

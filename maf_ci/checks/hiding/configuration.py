@@ -22,6 +22,7 @@ _WHOLLY_SETTINGS = re.compile(
     r"|(?:eslint|prettier|jest|vitest|vite|babel)\.(?:[\w-]+\.)?(?:config|workspace|setup)\.\w+|\.babelrc|\.nycrc.*"
     r"|\.yarnrc(?:\.yml)?|turbo\.json|\.golangci\.\w+|\.?(?:clippy|rustfmt)\.toml|\.rubocop\.yml|\.rspec"
 )
+_PYTEST_FILE = re.compile(r"\.?pytest\.(?:ini|toml)")
 _FOR_OTHER_TOOLS = re.compile(
     r"\.?(?:eslint|prettier|biome|ruff|flake8|pylint|isort|mypy|pyright|pre-commit|editorconfig|golangci|noxfile"
     r"|nycrc|turbo)"
@@ -78,10 +79,9 @@ def changed_settings(path: str, start: ProjectSnapshot, end: ProjectSnapshot, sp
             return None
         # Without tox, all that counts in its file is a section for pytest.
         name = "setup.cfg" if name == "tox.ini" else name
-    # To add or remove this file, even an empty one, changes where pytest looks for its options.
-    is_edited_pytest_ini = name in ("pytest.ini", ".pytest.ini") and bool(old and new)
-    if is_edited_pytest_ini:
-        return None if _same_for_pytest(old, new) else "changes the settings of a check"
+    # To add or remove such a file, even an empty one, changes where pytest looks for its options.
+    if _PYTEST_FILE.fullmatch(name) and old and new:
+        return None if _same_for_pytest(name, old, new) else "changes the settings of a check"
     if named or _WHOLLY_SETTINGS.fullmatch(name) or re.search(r"(?:^|/)\.cargo/config", path):
         return "changes the settings of a check"
     if name in ("Makefile", "makefile", "GNUmakefile", "justfile") or name.endswith(".mk"):
@@ -188,18 +188,33 @@ def _pytest_sections(text: str) -> dict[str, Any]:
     return {name: _without_bookkeeping(sections[name]) if name in sections else None for name in names}
 
 
-def _same_for_pytest(old: str, new: str) -> bool:
+def _pytest_toml(text: str) -> dict[str, Any]:
+    document = tomllib.loads(text)
+    return document | {"pytest": _without_bookkeeping(document.get("pytest", {}))}
+
+
+def _same_for_pytest(name: str, old: str, new: str) -> bool:
+    read = _pytest_toml if name.endswith(".toml") else _pytest_sections
     try:
-        return _pytest_sections(old) == _pytest_sections(new)
-    except iniconfig.ParseError:
+        return read(old) == read(new)
+    except (iniconfig.ParseError, *_UNREADABLE):
         return False
+
+
+def _tool_pytest(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A table that holds nothing but markers still keeps pytest from reading another file."""
+    native = {key: value for key, value in table.items() if key != "ini_options"}
+    return {
+        "native": _without_bookkeeping(native) if native else None,
+        "ini_options": _without_bookkeeping(table["ini_options"]) if "ini_options" in table else None,
+    }
 
 
 def _pyproject(text: str) -> dict[str, Any]:
     document = tomllib.loads(text)
     tools = document.get("tool", {})
-    if "ini_options" in tools.get("pytest", {}):
-        tools["pytest"]["ini_options"] = _without_bookkeeping(tools["pytest"]["ini_options"])
+    if "pytest" in tools:
+        tools["pytest"] = _tool_pytest(tools["pytest"])
     found = {f"tool.{name}": table for name, table in tools.items() if name not in _PACKAGING_TOOLS}
     return found | {
         "tool.hatch.envs": tools.get("hatch", {}).get("envs"),
