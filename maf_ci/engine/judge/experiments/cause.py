@@ -148,7 +148,8 @@ def _summary(steady: Collection[FailureId], flaky: Collection[FailureId], runs: 
     unsteady = f"{listed(labels(flaky), 3)} gave both results on the same code"
     if not steady:
         return f"{opening} {unsteady}, so the change is not the cure."
-    what = listed(labels(steady)) if len(steady) == 1 else f"the {counted(len(steady), 'cured test')}"
+    names = [one.key or one.check for one in steady]
+    what = listed(names) if len(names) == 1 else f"the {counted(len(names), 'cured test')}"
     if runs == 1:
         held = f"Tried again without the change, {what} still failed"
     else:
