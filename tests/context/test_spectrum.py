@@ -4,7 +4,7 @@ import pytest
 
 from maf_ci.checks.suite import CheckSuite
 from maf_ci.config.settings import Settings
-from maf_ci.context.spectrum import Spectrum
+from maf_ci.context.spectrum import Spectrum, TracedTest
 from maf_ci.context.tracing.tracers import trace_tests
 from maf_ci.core.signals import CheckResult, Failure
 from maf_ci.workspace.repo import Repo
@@ -44,3 +44,33 @@ def test_an_endless_loop_is_traced_in_a_subfolder_and_under_xdist(tmp_path):
 )
 def test_a_spoilt_record_is_no_evidence(tmp_path, planted):
     assert traced(make_repo(tmp_path, HANGS), f'cd "$(dirname "$MAF_TRACE_JOB")" && {planted}') == []
+
+
+FAILS_ON_IMPORT = {
+    "units.py": (
+        "def scale(unit):\n    return len(unit) - 1\n\n\n"
+        "def unused():\n    return 0\n\n\n"
+        "class Metre:\n    size = 1 / scale('m')\n"
+    ),
+    "test_units.py": "import units\n",
+    "test_other.py": (
+        "import unittest\n\n\nclass Other(unittest.TestCase):\n    def test_other(self):\n        assert True\n"
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "more_files"),
+    [
+        (QUICK_PYTEST, {}),
+        (QUICK_PYTEST, {"conftest.py": "import units\n"}),
+        ("python -m unittest", {}),
+        ("python -m unittest test_units", {}),
+    ],
+)
+def test_the_functions_that_a_failing_import_runs_are_traced(tmp_path, command, more_files):
+    with Worktree.create(Repo(make_repo(tmp_path, FAILS_ON_IMPORT | more_files)), "HEAD", "run") as worktree:
+        settings = Settings(checks=[{"name": "tests", "run": command}])
+        suite = CheckSuite(worktree, Sandbox.create(worktree, settings.sandbox), settings)
+        tests = trace_tests(worktree, suite, suite.run(suite.specs), 600)
+    assert tests == [TracedTest(failed=True, lines={"units.py": [2]})]

@@ -6,6 +6,8 @@ time, so that the same tree gives the same record; time is the backstop.
 
 from __future__ import annotations
 
+import atexit
+import inspect
 import json
 import os
 import signal
@@ -138,6 +140,25 @@ class LineTracer:
             return on_line
 
         return on_line
+
+
+class _ImportTracer(LineTracer):
+    """Leaves out the bodies of modules and classes, since an import runs every line of them."""
+
+    def on_call(self, frame: Any, event: str, arg: Any) -> Any:
+        return super().on_call(frame, event, arg) if frame.f_code.co_flags & inspect.CO_NEWLOCALS else None
+
+
+def trace_imports() -> bool:
+    """If the tests fail as they load, records all that runs from now on as one failing test."""
+    job = take_job() if os.environ.pop("MAF_TRACE_IMPORTS", "") else None
+    if not job:
+        return False
+    tracer = _ImportTracer(job)
+    tracer.begin(failing=True)
+    tracer.switch(on=True)
+    atexit.register(tracer.end, passed=False)
+    return True
 
 
 def _spread(items: list[Any], count: int) -> list[Any]:

@@ -9,9 +9,12 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 if TYPE_CHECKING:
-    from maf_ci.context.tracing.probes.maf_trace_lines import LineTracer, take_job
+    from maf_ci.context.tracing.probes.maf_trace_lines import LineTracer, take_job, trace_imports
 else:
-    from maf_trace_lines import LineTracer, take_job
+    from maf_trace_lines import LineTracer, take_job, trace_imports
+
+# Here, since pytest loads a conftest.py before it calls any hook of ours.
+_TRACES_IMPORTS = trace_imports()
 
 
 class TracedRun:
@@ -57,6 +60,9 @@ class TracedRun:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: Any) -> Iterator[None]:
+    if _TRACES_IMPORTS:
+        config.option.collectonly = True
+        config.pluginmanager.set_blocked("_cov")
     job = take_job()
     if job:
         options = config.option

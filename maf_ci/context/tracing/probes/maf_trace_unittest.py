@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from maf_ci.checks.probes.maf_unittest import cases_in, identify
-    from maf_ci.context.tracing.probes.maf_trace_lines import LineTracer, take_job
+    from maf_ci.context.tracing.probes.maf_trace_lines import LineTracer, take_job, trace_imports
 else:
-    from maf_trace_lines import LineTracer, take_job
+    from maf_trace_lines import LineTracer, take_job, trace_imports
     from maf_unittest import cases_in, identify
 
 _run = unittest.TextTestRunner.run
 
 
 def install() -> None:
-    unittest.TextTestRunner.run = _traced_run  # type: ignore[method-assign]
+    unittest.TextTestRunner.run = _run_nothing if trace_imports() else _traced_run  # type: ignore[method-assign]
+
+
+def _run_nothing(self: Any, test: Any) -> Any:
+    return unittest.TestResult()
 
 
 def _traced_run(self: Any, test: Any) -> Any:
