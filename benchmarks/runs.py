@@ -32,6 +32,8 @@ PEER_SCRIPT = Path(__file__).with_name("peer_agent.py").resolve()
 CHECK = {"name": "sum", "run": "grep -q 'a + b' calc.py"}
 FIX, DONE = call("fs.write", path="calc.py", content=FIXED_CALC), {"text": "Fixed the sign."}
 READ = call("fs.read", path="calc.py")
+# What a run has loaded before its first request, with the collector held back as the `maf` command holds it.
+IMPORTS = "import gc; gc.disable(); import maf_ci.engine.runs.entry, genai_prices, openai.resources.chat; gc.freeze()"
 
 
 @dataclass(frozen=True)
@@ -96,13 +98,15 @@ def whole(rounds: int) -> None:
     notes = [call("fs.write", path=f"note{number}.txt", content="Note\n") for number in range(4)]
     commands = ["cat calc.py"] * 45 + [f"echo Note > note{number}.txt" for number in range(4)]
     commands.append("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT; sed -i 's/a - b/a + b/' calc.py")
-    ours, theirs = [], []
+    ours, theirs, loading = [], [], []
     for _ in range(rounds):
         with repository() as repo, ModelServer([*[READ] * 45, *notes, FIX, DONE, CLEAN_REVIEW]) as server:
             ours.append(maf_fix(repo, "-a", "openai", "-m", "instant", "--base-url", server.url_for("openai"))[0])
+            loading.append(measure([sys.executable, "-c", IMPORTS], repo, {"PYDANTIC_DISABLE_PLUGINS": "__all__"}))
         with repository() as repo, ModelServer([call("bash", command=command) for command in commands]) as server:
             theirs.append(measure([peer_python(), PEER_SCRIPT, "server", server.url_for("openai")], repo))
     compare("50 calls, wall", [one.seconds for one in ours], [one.seconds for one in theirs], "s", 0.25)
+    compare("Its imports alone", [one.seconds for one in loading], [one.seconds for one in theirs], "s", 0.25)
     compare("50 calls, peak memory", [one.megabytes for one in ours], [one.megabytes for one in theirs], "MB", 0.7)
 
 

@@ -162,7 +162,9 @@ def cost(clones: Path, maf: Path, results: Path, file: Path) -> None:
     run_all(list(cases), run, results, 1)
     rows = read_lines(results)
     for row in rows:
-        click.echo(f"{row['name']} {row['outcome']}: {row['proving']} s for a suite of {row['plain']} s")
+        own = row["proving"] - sum(seconds for _, seconds in row["stages"])
+        times = f"{row['proving']} s for a suite of {row['plain']} s, and {own:.1f} s of it outside the checks"
+        click.echo(f"{row['name']} {row['outcome']}: {times}")
     for title, suffix in (("Elapsed time", ""), ("Processor time", "_cpu")):
         ratios = [row[f"proving{suffix}"] / row[f"plain{suffix}"] for row in rows]
         click.echo(f"{title}: median {statistics.median(ratios):.2f} runs of the checks, at most {max(ratios):.2f}")
