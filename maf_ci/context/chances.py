@@ -29,7 +29,7 @@ def chances(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> clues.W
 def confidence(spectrum: Spectrum, suspicion: Suspicion) -> float:
     """From 0 to 1: how well some line tells the failing tests from the passing ones, and how many tests agree."""
     # With no passing test to compare, every line that ran has a perfect score.
-    return _best_ochiai(spectrum) * (1 - 0.5 ** len(suspicion.tests)) if spectrum.passing else 0
+    return best_ochiai(spectrum) * (1 - 0.5 ** len(suspicion.tests)) if spectrum.passing else 0
 
 
 def features(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> dict[Block, Features]:
@@ -38,7 +38,7 @@ def features(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> dict[B
     sums = {block: total.get(block, 0) for block in (*total, *suspicion.searched) if not is_test(block.path)}
     files = by_file(sums)
     whole = sum(sums.values()) or 1
-    best_ochiai = _best_ochiai(spectrum)
+    best = best_ochiai(spectrum)
     candidates = clues.heaviest({block: sums[block] + _SMALL * files[block.path] for block in sums}, _MAX_CANDIDATES)
     found = {}
     for place, block in enumerate(candidates):
@@ -51,17 +51,17 @@ def features(code: Codebase, spectrum: Spectrum, suspicion: Suspicion) -> dict[B
             "size": math.log(1 + len(code.text(block)) / 40),
             "coverage": _scaled(reasons.get(COVERED, 0)),
             "resembles a suspect": _scaled(reasons.get(RESEMBLES, 0)),
-            **(_coverage_features(block, spectrum, best_ochiai) if best_ochiai else {"nothing was traced": 1}),
+            **(_coverage_features(block, spectrum, best) if best else {"nothing was traced": 1}),
         }
     return found
 
 
-def _coverage_features(block: Block, spectrum: Spectrum, best_ochiai: float) -> Features:
+def _coverage_features(block: Block, spectrum: Spectrum, best: float) -> Features:
     ochiai = max(spectrum.ochiai((block.path, line)) for line in range(block.start, block.end + 1))
-    return {"ochiai": (ochiai / best_ochiai) ** 2, "not run": block.kind == "code" and not ochiai}
+    return {"ochiai": (ochiai / best) ** 2, "not run": block.kind == "code" and not ochiai}
 
 
-def _best_ochiai(spectrum: Spectrum) -> float:
+def best_ochiai(spectrum: Spectrum) -> float:
     sources = {path for path in {path for path, _ in spectrum.failing} if not is_test(path)}
     return max((spectrum.ochiai(line) for line in spectrum.failing if line[0] in sources), default=0)
 

@@ -137,8 +137,7 @@ def changed(code: Codebase, lines: Mapping[str, Sequence[int]]) -> Weights:
 def named_in(code: Codebase, text: str, near: str = "") -> Weights:
     """The definitions of the names in a text. A name with many definitions says little about each."""
     weights: Weights = defaultdict(float)
-    names = [name for name in dict.fromkeys(_NAME.findall(text[:_MAX_TEXT])) if name not in _UNTELLING]
-    for name in names[:_MAX_NAMES]:
+    for name in names_in(text):
         blocks = code.definitions(name, near)
         pieces = Counter((block.path, block.name) for block in blocks)
         for block in blocks:
@@ -146,11 +145,19 @@ def named_in(code: Codebase, text: str, near: str = "") -> Weights:
     return weights
 
 
+def names_in(text: str) -> list[str]:
+    return [name for name in dict.fromkeys(_NAME.findall(text[:_MAX_TEXT])) if name not in _UNTELLING][:_MAX_NAMES]
+
+
+def without_prose(text: str) -> str:
+    return _PROSE.sub("", text[:_MAX_TEXT])
+
+
 def used_by(code: Codebase, users: Weights) -> Weights:
     """Passes each block's weight on to the definitions that it uses."""
     weights: Weights = defaultdict(float)
     for user in heaviest(users, _MAX_EXPANDED):
-        text = "" if user.kind == "imports" else _PROSE.sub("", code.text(user)[:_MAX_TEXT])
+        text = "" if user.kind == "imports" else without_prose(code.text(user))
         for block, weight in named_in(code, text, user.path).items():
             if block != user:
                 weights[block] += users[user] * min(weight, 1)

@@ -7,6 +7,7 @@ from maf_ci.context.blocks import Block
 from maf_ci.context.chances import chances, confidence
 from maf_ci.context.codebase import Codebase, is_test
 from maf_ci.context.evidence import FaultEvidence
+from maf_ci.context.slips import Slips
 from maf_ci.context.suspicion import POINTED_AT, Suspicion, weigh_clues
 from maf_ci.core.chat import estimate_tokens
 
@@ -16,6 +17,12 @@ _SEARCH_TOKENS = 140_000
 """When nothing points anywhere."""
 _ONE_READ_TOKENS = 7000
 """When the evidence points at one place, and the model need only read what lies beside it."""
+_SMALL_PROMPT_TOKENS = 4000
+"""Up to this much code, a prompt also takes the places where one wrong line may hide from coverage."""
+_LOADED_TOKENS = 600
+"""The most of it that goes to what is made on import."""
+_RUN_TOKENS = 1000
+"""The most of it that goes to what passing tests run too."""
 _HEADING_TOKENS = 12
 _MAX_SUSPECTS = 150
 _MAX_NEARBY = 12
@@ -64,8 +71,29 @@ def rank(code: Codebase, evidence: FaultEvidence, *, everything: bool = False) -
 
     likeliest = clues.heaviest(scores, _MAX_SUSPECTS)
     shown = [block for block in likeliest if scores[block] >= _tokens(code, block) / miss]
+    for block, reason in _slips(code, Slips(code, evidence.spectrum, suspicion.searched), scores, shown).items():
+        reasons[block] = reason
+        include(block, reason)
+        shown.append(block)
     nearby = [block for block in likeliest if block not in shown and block.name and not is_test(block.path)]
     return Ranking([SuspectBlock(one, min(1, scores[one]), reasons[one]) for one in shown], nearby[:_MAX_NEARBY])
+
+
+def _slips(code: Codebase, slips: Slips, scores: clues.Weights, shown: list[Block]) -> dict[Block, str]:
+    """The blocks to add to a small prompt, each with its reason."""
+    added: dict[Block, str] = {}
+    room = _SMALL_PROMPT_TOKENS - sum(_tokens(code, block) for block in shown)
+    for reason, weights, allowance in (
+        ("made on import, and read by suspect code", slips.loaded(), _LOADED_TOKENS),
+        ("run by the failing tests", slips.run(), _RUN_TOKENS),
+    ):
+        for block in sorted(weights, key=lambda one: (-weights[one], -scores.get(one, 0), one.path, one.start)):
+            size = _tokens(code, block)
+            if size <= min(room, allowance) and block not in shown and block not in added:
+                added[block] = reason
+                room -= size
+                allowance -= size
+    return added
 
 
 def _tokens(code: Codebase, block: Block) -> int:
