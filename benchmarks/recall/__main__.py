@@ -1,8 +1,9 @@
 """Measures the tokens and calls of whole fixes: `python -m benchmarks.recall --help`.
 
-CLONES is a folder that `python -m benchmarks.verdicts mine CLONES --file LIST` has mined. There are two lists, which
+CLONES is a folder that `python -m benchmarks.verdicts mine CLONES --file LIST` has mined. There are three lists, which
 share no project. `projects-of-development.json` is for `gather`, `try` and `fit`; the weights come from 25 of its
-projects. `projects.json` is held out from that, and is for `measure`.
+projects. The others are held out from that, and are for `measure`: `projects.json` with three cases of each project,
+and `projects-for-seeding.json` with `--kind seeded --cases 10`.
 
 Results are appended, so an interrupted command goes on where it stopped.
 """
