@@ -10,6 +10,7 @@ from maf_ci.checks.aiming.cases import is_assertion, tests_in, title_of
 from maf_ci.checks.aiming.parsing import is_code
 from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.checks.aiming.syntax import Node
+from maf_ci.checks.expectations.titles import NamePattern, name_pattern
 
 _REPEAT_NUMBER = re.compile(r" \(\d+\)$")
 _OF_AN_ASSERTION = re.compile(r"assert\w*|expect|should|raises|warns|approx|to(?:[A-Z]\w*)?|be|not|\w*[Ee]quals?|eql")
@@ -27,6 +28,7 @@ class Written:
     """Its code, without its title."""
     text: str
     line: int = 0
+    pattern: NamePattern | None = None
 
     @property
     def name(self) -> str:
@@ -97,6 +99,18 @@ class WrittenFile:
         within = [test for test in fitting if all(group in name for group in test.groups)]
         return max(within, key=lambda test: len("".join((*test.groups, test.title))), default=None)
 
+    def tests_that_fit(self, test_id: str) -> list[Written]:
+        """Those whose titles, once filled in, would spell out the most of this id. It is a guess."""
+        name = test_id.partition("::")[2]
+        names = {name, _REPEAT_NUMBER.sub("", name)}
+        known = {
+            test: test.pattern.known_length
+            for test in self.tests
+            if test.pattern and any(map(test.pattern.fits, names))
+        }
+        most = max(known.values(), default=0)
+        return [test for test, length in known.items() if length == most]
+
 
 def _is_fixture_or_local(test: Node) -> bool:
     """A function may be named like a test and be none."""
@@ -111,7 +125,7 @@ def _as_written(path: str, test: Node, lines: list[str]) -> Written:
     title = title_of(test) or ""
     nodes = [child for child in test.children if not (test.kind == "call" and child.kind == "string")]
     text = "\n".join(lines[test.line - 1 : test.last_line])
-    return Written(path, tuple(filter(None, outer))[::-1], title, tuple(nodes), text, test.line)
+    return Written(path, tuple(filter(None, outer))[::-1], title, tuple(nodes), text, test.line, name_pattern(test))
 
 
 def _around(root: Node, tests: list[Node]) -> Iterator[Node]:

@@ -80,6 +80,8 @@ class SplitChange:
         self._ids = defaultdict(set)
         for test, written in (*self.written_on_base.items(), *self.written_on_head.items()):
             self._ids[written].add(test)
+        for test, written in self._rows_of_added_tests():
+            self._ids[written].add(test)
         self._test_files = {file_of(test) for test in self.ran_on_base | self.ran_on_head}
 
     @cached_property
@@ -131,6 +133,16 @@ class SplitChange:
                     return self.ran_on_base
                 found |= _in_files(self.ran_on_base, users)
         return frozenset(found)
+
+    def _rows_of_added_tests(self) -> Iterator[tuple[FailureId, Written]]:
+        """Guesses from titles such as `adds %s`. Only for added tests, where a wrong guess can excuse nothing."""
+        untraced = {test for test in self.edits.added if not self.ids_of(test)}
+        paths = {test.path for test in untraced}
+        for test in _in_files(self.ran_on_head, paths):
+            fitting = self.edits.new[file_of(test)].tests_that_fit(test.key)
+            # A row that the base ran too belongs to the table that the base had.
+            if test not in self.ran_on_base or untraced.issuperset(fitting):
+                yield from ((test, written) for written in fitting if written in untraced)
 
     def _alters_unknown_tests(self, path: str) -> bool:
         """Whether the file changes in a way that no id can be traced to, as in a test whose title is computed."""
