@@ -307,6 +307,25 @@ def test_a_workspaces_package_is_checked_when_it_or_what_it_uses_changes(tree):
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "reached"),
+    [
+        ("const a = require('../../a/index')", ["/p/a/"]),
+        ('import { x } from "@shop/a/util"', ["/p/a/"]),
+        ("await import('../../c')", ["/p/c/", "/p/a/"]),
+        ("export * from '../../../common/text.js'", ["/common/"]),
+        ("import '../../../setup'", ["/setup*"]),
+        ("import '../index'; import 'left-pad'; import '../../../../outside'", []),
+    ],
+)
+def test_a_package_is_checked_for_what_it_imports_without_declaring_it(tree, line, reached):
+    files = {"package.json": json.dumps({"workspaces": ["p/*"]}), "p/b/src/main.ts": line}
+    for name, uses in {"a": [], "b": [], "c": ["@shop/a"]}.items():
+        files[f"p/{name}/package.json"] = package({"test": "vitest"}, uses, name=f"@shop/{name}")
+    paths = {check.name: check.paths for check in survey(tree(files)).checks}
+    assert paths["tests:p/b"] == ("/p/b/", *reached, "/package.json")
+
+
 def test_a_run_installs_only_where_the_user_has_no_environment(tree, tmp_path):
     project = tree({**TESTS, "pyproject.toml": BUILT + 'dependencies = ["not-here"]\n[tool.mypy]\n'})
     assert plan_for(project, Settings(), tmp_path).setup == "python -m pip install -e . mypy pytest"

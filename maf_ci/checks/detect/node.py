@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from maf_ci.checks.detect.commands import fixer_of, kind_of_task, unwrapped
+from maf_ci.checks.detect.reach import Reach
 from maf_ci.checks.detect.tree import DetectedProject, Tree, listed, table
 from maf_ci.checks.detect.workflows import ci_steps
 from maf_ci.config.checks import CheckSpec
@@ -46,8 +47,9 @@ def node_projects(root: Tree) -> Iterator[DetectedProject]:
         own = list(_checks(tree, manager, bool(members)))
         project.checks += own
         shared = [f"/{tree.path(file)}" for file in tree.matching(_SHARED)]
+        reach = Reach(members, {name: _dependencies(member) for name, member in members.items()})
         for name, member in members.items():
-            paths = (*(f"/{members[used].folder}/" for used in _used_by(name, members)), *shared)
+            paths = (*reach.paths_of(name), *shared)
             for check in _checks(member, manager, False):
                 if all(check.name != covered.name for covered in own):
                     project.checks.append(check.model_copy(update={"paths": paths}))
@@ -200,14 +202,6 @@ def _members(tree: Tree) -> dict[str, Tree]:
             member = tree.below(folder)
             members[str(member.json("package.json").get("name", folder))] = member
     return members
-
-
-def _used_by(name: str, members: dict[str, Tree]) -> list[str]:
-    """The package, and every package of the workspace that it depends on."""
-    used = [name]
-    for current in used:
-        used += sorted(_dependencies(members[current]) & members.keys() - set(used))
-    return used
 
 
 def _install(tree: Tree, manager: str) -> str:
