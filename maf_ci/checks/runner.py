@@ -236,6 +236,7 @@ def _result(name: str, command: str, done: Completed, output: str, tests: Tests)
         output_digest=digest_of(output) if done.timed_out or not (passed or failures) else "",
         failures=tuple(failures),
         passed_tests=tests.passing(after_retries=passed),
+        cut_short=tests.cut_short,
     )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from maf_ci.core.model import Model
 
 
@@ -61,6 +63,8 @@ class CheckResult(Model):
     failures: tuple[Failure, ...] = ()
     passed_tests: tuple[str, ...] | None = None
     """None when the check reports no individual tests."""
+    cut_short: bool = Field(False, exclude_if=lambda cut_short: not cut_short)
+    """Its test runner ended before it had finished, so later tests may never have run."""
 
     @property
     def passed(self) -> bool:

@@ -72,6 +72,6 @@ def read_jest(data: bytes, tests: Tests) -> None:
 
 
 def _title_of(case: dict[str, Any]) -> str:
-    parts = [*filter(None, case["ancestorTitles"]), case.get("title")]
+    parts: list[Any] = [*filter(None, case["ancestorTitles"]), case.get("title")]
     # Early versions pass on whatever a test was named with, such as a number or an array. The full name is always text.
     return " > ".join(parts) if all(isinstance(part, str) for part in parts) else str(case["fullName"])

@@ -13,6 +13,8 @@ _PYTEST = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - (.*))?$", re.M
 _SPEC = re.compile(r"^( *)([▶✔✖]) (.+?)( \([\d.]+ms\))?( # .*)?$", re.M)
 _SPEC_FAILURE = re.compile(r"^✖ (.+) \([\d.]+ms\)\n((?:  .*\n|\n)*)", re.M)
 _FILE_MARK = re.compile(r"^(?:# )?\[maf: test file\]\n", re.M)
+_CARGO_DIED = re.compile(r"^ +process didn't exit successfully: .*\(signal: |^note: test exited abnormally", re.M)
+_GO_PANIC = re.compile(r"^panic: .*\n(?:.*\n){0,20}?goroutine \d+ ", re.M)
 _MAX_FOLDERS = 30
 
 
@@ -34,6 +36,7 @@ def read_output(output: str, tests: Tests) -> str:
 
 def _cargo(output: str, tests: Tests) -> None:
     details = dict(_CARGO_OUTPUT.findall(output))
+    tests.cut_short |= bool(_CARGO_DIED.search(output))
     target = ""
     for line in output.splitlines():
         started = _CARGO_TARGET.match(line)
@@ -85,6 +88,7 @@ def _node_spec(output: str, tests: Tests) -> None:
 def _go(output: str, tests: Tests) -> str:
     shown: list[str] = []
     printed: dict[str, list[str]] = {}
+    failed_packages = set()
     for line in output.splitlines(keepends=True):
         try:
             event = json.loads(line) if line.startswith('{"') else {}
@@ -96,6 +100,8 @@ def _go(output: str, tests: Tests) -> str:
         text = str(event.get("Output", ""))
         if "Test" not in event:
             shown.append(text)
+            if event["Action"] == "fail":
+                failed_packages.add(str(event.get("Package")))
             continue
         tests.reported = True
         test = f"{event.get('Package')}::{event['Test']}"
@@ -107,8 +113,11 @@ def _go(output: str, tests: Tests) -> str:
             elif event["Action"] == "fail":
                 shown.append(detail)
                 _go_failure(test, detail, tests)
+                # A panic ends the process that runs all the package's tests.
+                tests.cut_short |= bool(_GO_PANIC.search(detail))
     for test, lines in printed.items():
         _go_failure(test, "The test did not finish.\n" + "".join(lines), tests)
+        tests.cut_short |= test.partition("::")[0] in failed_packages
     return "".join(shown)
 
 
