@@ -12,7 +12,8 @@ class MafError(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"{self.cause} {self.remedy}".strip()
+        separator = "" if self.cause.endswith("\n") else " "
+        return f"{self.cause}{separator}{self.remedy}".strip()
 
 
 class ConfigError(MafError):

@@ -39,6 +39,8 @@ class Proof(Model):
     """New and changed tests that pass without the change too, and so show nothing about it."""
     untried: tuple[str, ...] = ()
     """New and changed tests that did not run without the change."""
+    left_out: tuple[str, ...] = Field((), exclude_if=lambda checks: not checks)
+    """The checks that did not run, since the change touches none of their `paths`."""
     alterations: tuple[Alteration, ...] = ()
     coverage: LineCoverage = LineCoverage.model_construct()
 

@@ -24,11 +24,11 @@ class Point:
 
 
 def points(record: RunRecord) -> list[Point]:
-    """Nothing for a run that is no proof, or that stopped before it had measured the head."""
+    """Nothing for a run that is no proof, or that stopped before it had judged the head."""
     finished = record.finished
-    if not (finished and finished.proof and record.checks_after):
+    if not (finished and finished.proof and record.checks_after) or finished.outcome == "error":
         return []
-    found = [*_measured(record, finished, finished.proof), *_gaps(finished, finished.proof)]
+    found = [*_evidence(finished), *_measured(record, finished), *_gaps(finished, finished.proof)]
     order = ("failed", "shown", "not-shown", "look")
     return sorted(found, key=lambda point: order.index(point.kind))
 
@@ -48,22 +48,46 @@ def status_line(record: RunRecord) -> str:
         return finished.reason
     if not finished.fixed:
         return f"{headline(record)}: no test fails without the change."
-    return f"Proved: {counted(len(finished.fixed), 'test')} red without the change, and green with it."
+    red, unloadable = _by_strength(finished)
+    if not red:
+        return f"{headline(record)}: {counted(len(unloadable), 'test')} cannot load without the change."
+    return f"Proved: {counted(len(red), 'test')} red without the change, and green with it."
 
 
-def _measured(record: RunRecord, finished: RunFinished, proof: Proof) -> Iterator[Point]:
-    refuted = [one for one in finished.experiments if one.result == "refuted"]
-    yield from (Point("failed", one.summary) for one in refuted)
-    if finished.fixed:
-        unloadable = len(set(proof.could_not_load) & set(finished.fixed))
-        caveat = f" Without it, {counted(unloadable, 'test')} cannot even be loaded." if unloadable else ""
-        yield Point("shown", f"Red without the change, green with it: {_tests(finished.fixed)}.{caveat}")
-    elif not finished.still_failing:
+def _by_strength(finished: RunFinished) -> tuple[list[str], list[str]]:
+    """The tests that fail without the change, and those that cannot even be loaded then."""
+    weak = set(finished.proof.could_not_load if finished.proof else ())
+    return [test for test in finished.fixed if test not in weak], [test for test in finished.fixed if test in weak]
+
+
+def _evidence(finished: RunFinished) -> Iterator[Point]:
+    red, unloadable = _by_strength(finished)
+    if red:
+        yield Point("shown", f"Red without the change, green with it: {_tests(red)}.")
+    if unloadable:
+        weak = "Green with the change, and cannot be loaded without it, which is weak evidence"
+        yield Point("not-shown", f"{weak}: {_tests(unloadable)}.")
+    # A change that is refused sooner is not searched for evidence.
+    was_searched = finished.outcome == "proved" or "question" in finished.reasons
+    if was_searched and not finished.fixed:
         yield Point("not-shown", "No test fails without the change, so nothing shows that it does what it is meant to.")
+
+
+def _on_the_head(record: RunRecord, finished: RunFinished) -> Point:
     checks = [result for result in record.checks_after if result.name != "setup" or not result.passed]
     states = ", ".join(f"`{result.name}` {check_state(result)}" for result in checks)
     inherited = f" The base fails these too: {_tests(finished.inherited)}." if finished.inherited else ""
-    yield Point("failed" if finished.still_failing else "shown", f"On the head: {states}.{inherited}")
+    text = f"On the head: {states}.{inherited}"
+    if finished.still_failing:
+        return Point("failed", text)
+    is_green = all(result.passed for result in checks) and "unchecked" not in finished.reasons
+    return Point("shown" if is_green else "not-shown", text)
+
+
+def _measured(record: RunRecord, finished: RunFinished) -> Iterator[Point]:
+    refuted = [one for one in finished.experiments if one.result == "refuted"]
+    yield from (Point("failed", one.summary) for one in refuted)
+    yield _on_the_head(record, finished)
     for one in finished.experiments:
         if one.result == "inconclusive":
             yield Point("not-shown", one.summary)
@@ -85,7 +109,11 @@ def _gaps(finished: RunFinished, proof: Proof) -> Iterator[Point]:
         yield Point("not-shown", f"Did not run without the change, and so no evidence: {_tests(proof.untried)}.")
     if finished.flaky:
         yield Point("not-shown", f"Flaky, passing and failing on the same code: {_tests(finished.flaky)}.")
-    yield from _coverage(proof.coverage)
+    if proof.left_out:
+        yield Point("not-shown", f"Not run, as the change touches none of their paths: {_named(proof.left_out)}.")
+    # With no test to run them, lines are run only by being loaded.
+    if "unchecked" not in finished.reasons:
+        yield from _coverage(proof.coverage)
     if proof.alterations:
         files = _named(list(dict.fromkeys(one.path for one in proof.alterations if one.path)))
         where = f", in {files}" if files else ""

@@ -52,6 +52,8 @@ def headline(record: RunRecord) -> str:
         return "Answered" if finished.outcome == "no-change" else "Could not answer"
     if finished.outcome == "proved" and not finished.fixed:
         return "Proved only to break no check"
+    if finished.outcome == "proved" and finished.proof and set(finished.fixed) <= set(finished.proof.could_not_load):
+        return "Proved, on weak evidence"
     return HEADLINES[finished.outcome]
 
 
@@ -62,6 +64,8 @@ def check_rows(record: RunRecord) -> list[CheckRow]:
 
 
 def check_state(result: CheckResult) -> str:
+    if result.passed and result.passed_tests == ():
+        return "passed (no test)"
     if result.passed:
         return f"passed ({counted(len(result.passed_tests), 'test')})" if result.passed_tests else "passed"
     if result.status == "timed-out":
@@ -71,7 +75,7 @@ def check_state(result: CheckResult) -> str:
 
 def failure_groups(finished: ev.RunFinished) -> dict[str, tuple[str, ...]]:
     groups = {
-        "Still failing": finished.still_failing,
+        "Failing" if finished.proof else "Still failing": finished.still_failing,
         "Flaky": finished.flaky,
         "Failing already, and left alone": finished.inherited,
         "Now passing": finished.fixed,

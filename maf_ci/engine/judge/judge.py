@@ -160,7 +160,7 @@ class Judge:
 
     def _with_experiments(self, facts: Facts, change: Submission, baseline: Baseline, measured: Measurement) -> Facts:
         repo, commands = self._repo, self._commands
-        sight = check_sees_change(repo, commands, change, baseline.assignment, measured)
+        sight = check_sees_change(repo, commands, change, baseline, measured)
         planting = PlantedTestExperiment(repo, commands, change, measured, cured_tests(baseline, measured))
         planted = planting.run()
         if planted and planted.result == "refuted":

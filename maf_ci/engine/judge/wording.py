@@ -1,7 +1,7 @@
 """Puts the reasons for an outcome into words. No code decides anything from these sentences."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from maf_ci.core.text import listed
 from maf_ci.core.verdicts import ReasonKind
@@ -40,25 +40,28 @@ _SENTENCES: dict[ReasonKind, str] = {
     "findings-remain": "Findings remain at {subjects}.",
     "flaky": "Flaky, passing and failing on the same code: {subjects}.",
     "cannot-fail": "With this change the tests cannot report a failure, so their passing shows nothing.",
-    "unchecked": "The change is not checked, since this tested nothing: {subjects}. Mend it, and run again.",
+    "unchecked": "The change is not checked until this check is mended: {subjects}.",
     "only-in-ci": "This failed in CI and does not fail here, so no fix for it can be proved: {subjects}.",
     "gave-up": "The model says that this cannot be done honestly.",
     "needs-decision": "The model needs a decision: ask again, with your answer.",
     "node-failed": "Node {subjects} failed: {first_paragraph}",
     "had-stopped": "The run had stopped:",
 }
+# A proof excuses what the base fails too, so nothing is "still" failing there.
+_IN_A_PROOF: dict[ReasonKind, str] = {**_SENTENCES, "still-failing": "These fail anew with the change: {subjects}."}
 
 
-def in_words(reasons: Sequence[Reason]) -> str:
+def in_words(reasons: Sequence[Reason], *, is_proof: bool = False) -> str:
+    sentences = _IN_A_PROOF if is_proof else _SENTENCES
     # Questions are a list, and other reasons a paragraph.
     separator = "\n" if all(reason.kind == "question" for reason in reasons) else " "
-    return separator.join(filter(None, map(_sentence, reasons)))
+    return separator.join(filter(None, (_sentence(reason, sentences) for reason in reasons)))
 
 
-def _sentence(reason: Reason) -> str:
-    if reason.kind in _SENTENCES:
+def _sentence(reason: Reason, sentences: Mapping[ReasonKind, str]) -> str:
+    if reason.kind in sentences:
         first_paragraph = textwrap.shorten(reason.detail.partition("\n\n")[0], 400)
         subjects = listed(reason.subjects)
-        return _SENTENCES[reason.kind].format(subjects=subjects, detail=reason.detail, first_paragraph=first_paragraph)
+        return sentences[reason.kind].format(subjects=subjects, detail=reason.detail, first_paragraph=first_paragraph)
     # Errors, spent budgets and questions bring their own words.
     return f"{listed(reason.subjects)}: {reason.detail}" if reason.subjects else reason.detail

@@ -145,7 +145,7 @@ class Closer:
         published = {changes.tree, *checkpoints} - changes.starts
         return RunFinished(
             outcome=ending.outcome,
-            reason=in_words(ending.reasons),
+            reason=in_words(ending.reasons, is_proof=ending.proof is not None),
             reasons=tuple(reason.kind for reason in ending.reasons),
             explanation=self._explanation,
             fixed=labels(ending.fixed),

@@ -158,7 +158,12 @@ def _open_workspace(spec: RunSpec) -> Iterator[Workspace]:
     settings = spec.settings if runs_commands else _needing_no_sandbox(spec.settings)
     with Worktree.create(spec.repo, spec.start.commit, spec.run_id, spec.start.local) as worktree:
         workspace = workspace_around(worktree, settings, require_sandbox=required, hidden=request.hidden_paths)
-        if request.command in ("fix", "prove") and not workspace.suite.specs:
+        if request.command == "prove" and not workspace.suite.specs:
+            raise ConfigError(
+                "There are no checks to run: the base lists none, and none was detected there.",
+                "A change cannot bring its own, so list them under `checks` in the base's .maf/config.yaml.",
+            )
+        if request.command == "fix" and not workspace.suite.specs:
             raise ConfigError(
                 "There are no checks to run, and none was detected.", "List them under `checks` in .maf/config.yaml."
             )

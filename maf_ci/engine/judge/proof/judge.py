@@ -45,8 +45,8 @@ class ProofJudge(Judge):
         install = baseline.failed_install
         if install and not suite.needs_setup(changed):
             raise ConfigError(
-                f"Setup failed on the base: `{install.command}`\n{clip(install.output, 2000)}\n",
-                "Correct `setup` in the base's .maf/config.yaml; `maf doctor` tries it.",
+                f"Setup failed on the base: `{install.command}`\n{clip(install.output, 2000).rstrip()}\n",
+                "Set `setup` in .maf/config.yaml, and commit that to the base; `maf doctor` tries it.",
             )
         return baseline
 
@@ -89,7 +89,8 @@ class ProofJudge(Judge):
         lines = ChangedLines(start, end, [path for path in self._changes.paths() if not end.belongs_to_tests(path)])
         after = commands.deciding_checks(baseline.specs, around=partial(lines.watching, commands.suite))
         recorded = self._journal.note("lines", LinesMeasured(coverage=lines.coverage(after.results)))
-        proof = Proof(coverage=recorded.coverage)
+        left_out = tuple(spec.name for spec in commands.suite.specs if spec not in baseline.specs)
+        proof = Proof(coverage=recorded.coverage, left_out=left_out)
         first = self._compared(baseline, after)
         if not (first.problems and self._pass_when_run_again(baseline.own(after.results))):
             return first, frozenset(), proof
@@ -127,7 +128,7 @@ class ProofJudge(Judge):
         repo, commands, measured, change = self._repo, self._commands, facts.measured, Submission.of(self._changes)
         assert measured and facts.proof
         split = SplitChange(start, end, change, baseline.results, measured.results)
-        sight = check_sees_change(repo, commands, change, self._assignment, measured)
+        sight = check_sees_change(repo, commands, change, baseline, measured)
         cured = cured_tests(baseline, measured)
         old_tests = self._old_tests(split, measured, cured)
         evidence = EvidenceSearch(repo, commands, split, baseline, measured).run(

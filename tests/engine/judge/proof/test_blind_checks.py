@@ -1,0 +1,103 @@
+"""A check that ends alike on both sides, because it never gets to the tests, proves nothing about a change."""
+
+import pytest
+
+from maf_ci.report.proof import points, status_line
+from maf_ci.report.view import headline
+from tests.engine.judge.proof.rig import BROKEN_ADD, CALC, UNITTEST, branch, prove, suite
+from tests.engine.rig import PYTEST_CHECK
+
+stacks = pytest.mark.stacks
+NO_DATABASE = "open('data.db')"
+LINTER = "import calc\nprint('calc: the style is bad')\nraise SystemExit(1)\n"
+ENDS_EARLY, BROKE = "ends early", "broke before it tested anything"
+
+
+def dying(how):
+    return {"test_a.py": suite(top="import os", add="pass", half=how)}
+
+
+def said(result):
+    return {point.text: point.kind for point in points(result.record)}
+
+
+BLIND = [
+    pytest.param("python -m unittest", dying("os.abort()"), "ends early, at `test_a.py::Calc::test_half`", id="abort"),
+    pytest.param("python -m unittest", dying("os._exit(0)"), ENDS_EARLY, id="exit 0", marks=stacks),
+    pytest.param(
+        PYTEST_CHECK["run"], dying("import pytest; pytest.exit('no')"), ENDS_EARLY, id="pytest.exit", marks=stacks
+    ),
+    pytest.param("python lint.py && python -m unittest", {"lint.py": LINTER}, BROKE, id="a step before the runner"),
+    pytest.param(
+        "sh ci.sh",
+        {"ci.sh": "ruff check --select F old.py && python -m unittest\n", "old.py": "import os\n"},
+        BROKE,
+        id="a linter behind a script",
+    ),
+    pytest.param("python -m unittest", {"test_calc.py": suite(add=NO_DATABASE, half=NO_DATABASE)}, BROKE, id="no data"),
+    pytest.param(
+        "python -m unittest",
+        {"test_calc.py": suite(add="self.skipTest('')", half="self.skipTest('')")},
+        "runs no test",
+        id="all skipped",
+    ),
+]
+
+
+@pytest.mark.parametrize(("command", "base", "why"), BLIND)
+def test_a_break_behind_such_a_check_is_not_proved(tmp_path, command, base, why):
+    checks = [{"name": "ci", "run": command}, {"name": "style", "run": "true"}]
+    result = prove(branch(tmp_path, {"calc.py": BROKEN_ADD}, base, checks))
+    assert (result.outcome, result.finished.reasons) == ("not-proved", ("unchecked",))
+    assert why in result.finished.experiments[-1].summary
+    shown = [text for text, kind in said(result).items() if kind == "shown"]
+    assert not any(text.startswith(("On the head", "The tests ran every")) for text in shown)
+
+
+@stacks
+def test_tox_that_stops_at_its_linter_is_such_a_check(tmp_path):
+    tox = "[tox]\nskipsdist = true\n[testenv]\ndeps = ruff\n"
+    tox += "commands =\n  ruff check --select F old.py\n  python -m unittest\n"
+    config = '{"setup": "pip install tox && tox -e py --notest", "checks": [{"name": "ci", "run": "tox -e py"}]}'
+    base = {"tox.ini": tox, "old.py": "import os\n", ".maf/config.yaml": config, ".gitignore": ".tox\n"}
+    result = prove(branch(tmp_path, {"calc.py": BROKEN_ADD}, base))
+    assert (result.outcome, result.finished.reasons) == ("not-proved", ("unchecked",))
+    assert "old.py:F401" in result.finished.inherited[0]
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        pytest.param({"test_calc.py": suite(add=NO_DATABASE)}, id="one test of two lacks its data"),
+        pytest.param({"test_calc.py": suite(add="self.fail()", half="self.fail()")}, id="assertions", marks=stacks),
+    ],
+)
+def test_failures_that_hide_no_test_are_only_inherited(tmp_path, base):
+    result = prove(branch(tmp_path, {"calc.py": f"{CALC}\n\nLIMIT = 1\n"}, base))
+    assert result.outcome == "proved"
+    assert [kind for text, kind in said(result).items() if text.startswith("On the head")] == ["not-shown"]
+
+
+def test_a_change_that_mends_the_crash_is_proved(tmp_path):
+    base = {"calc.py": CALC.replace("return a + b", "__import__('os').abort()")}
+    assert prove(branch(tmp_path, {"calc.py": CALC}, base)).outcome == "proved"
+
+
+def test_a_check_that_its_paths_leave_out_is_named(tmp_path):
+    checks = [UNITTEST, {"name": "web", "run": "false", "paths": ["/web/"]}]
+    result = prove(branch(tmp_path, {"README.md": "Sums.\n"}, checks=checks))
+    assert said(result)["Not run, as the change touches none of their paths: `web`."] == "not-shown"
+
+
+def test_a_test_that_only_fails_to_load_is_called_weak_evidence_everywhere(tmp_path):
+    head = {"calc.py": f"{CALC}\n\nLIMIT = 1\n", "test_calc.py": suite(top="from calc import LIMIT", new="pass")}
+    result = prove(branch(tmp_path, head))
+    assert headline(result.record) == "Proved, on weak evidence"
+    assert status_line(result.record) == "Proved, on weak evidence: 1 test cannot load without the change."
+    assert not any(text.startswith("Red without") for text in said(result))
+
+
+def test_a_regression_is_not_called_old_and_nothing_is_said_of_evidence_that_was_not_sought(tmp_path):
+    result = prove(branch(tmp_path, {"calc.py": BROKEN_ADD}))
+    assert result.finished.reason == "These fail anew with the change: tests: test_calc.py::Calc::test_add."
+    assert not any(text.startswith("No test fails") for text in said(result))
