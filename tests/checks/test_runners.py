@@ -92,6 +92,34 @@ def test_tests_are_named_by_file_and_rerun_by_title(project, runner):
     assert compare([result], [again], failing([result])).inherited
 
 
+WRAPPERS = {
+    "old jest": ("run.js", 'require("jest").run(["-i", "--env=node"]);\n'),
+    "jest 29": ("run.js", 'require("jest").run();\n'),
+    "jest 30": ("run.mjs", 'import { run } from "jest";\nawait run(["-i", "--bail", "src"]);\n'),
+}
+
+
+@pytest.mark.parametrize("runner", WRAPPERS)
+def test_jest_that_a_wrapper_runs_in_its_own_process(project, runner):
+    name, wrapper = WRAPPERS[runner]
+    repo = project(runner, {**TWO_FILES, name: wrapper, "package.json": package({"test": f"node {name}"})})
+    [result], red = repo.run(), red_test(runner)
+    assert [one.test_id for one in result.failures] == [red], result.output
+    assert set(result.passed_tests) == {f"{red} again", "src/b.test.js::other"}
+    assert ran(repo.suite.rerun([result])[0]) == {red}
+
+
+@pytest.mark.parametrize("later", ["process.exit(1)", 'jest.run(["-i", "later"])'])
+def test_an_inherited_failure_does_not_excuse_what_else_a_wrapper_checks(project, later):
+    wrapper = 'const jest = require("jest");\njest.run(["-i", "src"]).then(() => require("./broken") && %s);\n'
+    files = {"run.js": wrapper % later, "broken.js": "module.exports = false;\n", "later.test.js": "throw 1;\n"}
+    repo = project("jest 29", {**TWO_FILES, **files, "package.json": package({"test": "node run.js"})})
+    before = repo.run()
+    assert compare(before, repo.run(), failing(before)).clean
+    repo.edit({"broken.js": "module.exports = true;\n"})
+    assert not compare(before, repo.run(), failing(before)).clean
+
+
 @runners("jest 30", "vitest 5", "mocha 12", "node 20")
 def test_a_title_that_differs_on_each_run_is_rerun_with_its_file(project, runner):
     text = 'it(`draws ${Math.random()}`, () => assert.ok(false));\nit("steady", () => {});\n'

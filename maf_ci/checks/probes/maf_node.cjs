@@ -1,6 +1,7 @@
 // Preloaded into Node: has Jest, Vitest, Mocha and `node --test` report to maf and run only the wanted tests,
 // through whatever wraps them.
 const { realpathSync, writeSync } = require("fs");
+const Module = require("module");
 const { basename, join } = require("path");
 
 const BEGIN_MARK = "\n[maf: tests begin]\n";
@@ -81,8 +82,21 @@ function claim() {
   delete process.env.MAF_RESULTS;
   const report = require("./maf_report.cjs");
   reportCrashes(report);
+  return report;
+}
+
+// For a process that does nothing but run tests.
+function claimProcess() {
+  const report = claim();
   if (report.request.carryOn) exitAsIfPassed();
   return report;
+}
+
+function addFlags(runner, report) {
+  const end = process.argv.indexOf("--");
+  if (end >= 0) process.argv.splice(end, 1);
+  const flags = FLAGS[runner](report);
+  process.argv.push(...flags);
 }
 
 function reportCrashes({ write, textOf }) {
@@ -147,19 +161,53 @@ function startTestFile() {
   });
 }
 
+function canLoadJest() {
+  try {
+    return Boolean(Module.createRequire(realpathSync(process.argv[1])).resolve("jest"));
+  } catch {
+    return false;
+  }
+}
+
+// A wrapper such as kcd-scripts starts no program called jest. It calls `run`, which Jest takes from jest-cli.
+function watchForJest() {
+  const load = Module.prototype.require;
+  Module.prototype.require = function (name) {
+    const loaded = load.apply(this, arguments);
+    if (name !== "jest-cli" || typeof loaded?.run !== "function") return loaded;
+    const file = Module.createRequire(this.filename).resolve(name);
+    const run = (words, ...more) => runWrappedJest(file, words, (all) => loaded.run(all, ...more));
+    return Object.create(loaded, { run: { value: run, enumerable: true } });
+  };
+}
+
+async function runWrappedJest(file, words, run) {
+  const own = process.argv;
+  const given = words ?? own.slice(2);
+  if (!process.env.MAF_RESULTS || !Array.isArray(given)) return run(words);
+  const report = claim();
+  process.argv = [own[0], file, ...given.map(String)];
+  addFlags("jest", report);
+  const all = process.argv.slice(2);
+  process.argv = own;
+  if (!report.request.carryOn) return run(all);
+  // Only Jest's failure is passed over, since the wrapper may go on to check something else.
+  writeSync(2, BEGIN_MARK);
+  await run([...all, "--testFailureExitCode=0"]);
+  writeSync(2, END_MARK);
+}
+
 const runner = /^_?(jest|vitest|mocha)(\.[cm]?js)?$/.exec(basename(process.argv[1] ?? ""))?.[1];
 const runsNodeTest = process.execArgv.includes("--test") && process.allowedNodeEnvironmentFlags.has("--test-reporter");
 
 if (process.env.MAF_NODE_TEST && process.env.NODE_TEST_CONTEXT) {
   startTestFile();
 } else if (process.env.MAF_RESULTS && runsNodeTest) {
-  restartNodeTest(claim());
+  restartNodeTest(claimProcess());
 } else if (process.env.MAF_RESULTS && runner) {
-  const report = claim();
-  const end = process.argv.indexOf("--");
-  if (end >= 0) process.argv.splice(end, 1);
-  const flags = FLAGS[runner](report);
-  process.argv.push(...flags);
+  addFlags(runner, claimProcess());
+} else if (process.env.MAF_RESULTS && canLoadJest()) {
+  watchForJest();
 }
 
 // Loaded now, since a project's own hook, such as babel-register, would compile it later and might not parse it.
