@@ -140,6 +140,16 @@ class Environment:
         shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
         return with_notice(self._sandbox.run([shell, "-c", command], timeout=timeout, env=variables, for_model=True))
 
+    def run_toolchain(self, command: str, *, timeout: float, cwd: str) -> Completed:
+        """For a program that must run none of the repository's code, and so finds no program in the tree."""
+        with self._lock:
+            if not self._probes.exists():
+                self._install_probes()
+        variables = self._variables_for(cwd, {})
+        folders = filter(os.path.isabs, variables["PATH"].split(os.pathsep))
+        path = os.pathsep.join(folder for folder in folders if not Path(folder).is_relative_to(self._worktree.root))
+        return self._sandbox.run(command, timeout=timeout, cwd=cwd, env={**variables, "PATH": path})
+
     def _as_installed(self, variables: dict[str, str], command: str, cwd: str) -> dict[str, str]:
         """Adds what leads a command to the pinned tools, and keeps uv from redoing a finished install."""
         if cwd in self._pinned and self._pinned[cwd][1].search(command):

@@ -13,6 +13,7 @@ from maf_ci.checks.autofix import keep_related
 from maf_ci.checks.detect.plan import plan_for
 from maf_ci.checks.detect.tree import Tree
 from maf_ci.checks.environment import Environment
+from maf_ci.checks.installing.go_cache import GoCache, go_commands
 from maf_ci.checks.installing.installation import Installation
 from maf_ci.checks.jest_cache import JestCache
 from maf_ci.checks.manifests import MANIFEST
@@ -85,6 +86,8 @@ class CheckSuite:
         self._borrowed.watch(borrowed)
         if self.installation.has_installed:
             self._built_by_setup.record(borrowed, self._environment.own_venv)
+        if done is None or done.exit_code == 0:
+            self._fill_go_cache()
         if done is None:
             return None
         if done.exit_code == 127 and SETUP not in self._started:
@@ -211,6 +214,11 @@ class CheckSuite:
             before.roll_back()
         blocked.require_not_blocked(f"The generator `{generator.name}`", done)
         return done
+
+    def _fill_go_cache(self) -> None:
+        cache = GoCache(self._environment, self.root, self.sandbox.tmp, self._settings.setup_timeout_ms / 1000)
+        for command in go_commands(self.specs, Tree(self.root, self._worktree.files()).text):
+            cache.fill(command)
 
     def _has_started(self, spec: CheckSpec, result: CheckResult) -> bool:
         """False for a guessed linter that cannot start, which must not keep the tests from running."""
