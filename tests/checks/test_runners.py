@@ -213,6 +213,15 @@ def test_an_inherited_test_does_not_excuse_an_unhandled_rejection(project, runne
     assert "lost" in " ".join(one.message for one in others), result.output
 
 
+@runners("mocha")
+@pytest.mark.parametrize(("hook", "ends_early"), [("beforeEach", True), ("afterEach", True), ("after", False)])
+def test_a_hook_outside_any_suite_ends_mochas_run(project, runner, hook, ends_early):
+    files = {**TWO_FILES, "src/0.test.js": f'{hook}(() => {{ throw new Error("no"); }});\n'}
+    result = project(runner, files).suite.run_only("tests")
+    assert (result.status, result.cut_short) == ("failed", ends_early)
+    assert not any("did not finish" in failure.message for failure in result.failures)
+
+
 @runners("jest", "vitest 5", "mocha 12", "node 24")
 def test_a_failing_hook_is_a_failure_beside_a_failing_test(project, runner):
     hook = "afterAll" if runner.startswith(("jest", "vitest")) else "after"

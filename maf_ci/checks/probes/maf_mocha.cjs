@@ -23,7 +23,10 @@ module.exports = function Reporter(runner) {
   runner.on("test", (test) => write("entered", { file: test.file ?? "", title: titleOf(test) }));
   runner.on("test end", () => write("left"));
   runner.on("pass", (test) => report(test, { file: test.file ?? "", title: titleOf(test) }));
+  let gaveUp = false;
   runner.on("fail", (test, error) => {
+    // When a hook outside any suite fails, Mocha drops every test that is still to come.
+    gaveUp ||= test.type === "hook" && test.parent?.root && !test.title.startsWith('"after all"');
     const stack = `${textOf(error)}\n${valuesOf(error)}`;
     print(`Failed: ${titleOf(test)}\n${stack}`);
     const file = test.file ?? test.parent?.file;
@@ -32,7 +35,7 @@ module.exports = function Reporter(runner) {
     else report(test, { file, title: test.type === "hook" ? "" : titleOf(test), stack });
   });
   runner.on("end", () => {
-    write("end");
+    write(gaveUp ? "left" : "end");
     print(`${counts.pass} passing, ${counts.fail} failing, ${counts.pending} pending`);
   });
 };

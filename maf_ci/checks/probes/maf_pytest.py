@@ -143,6 +143,9 @@ class ReportingPlugin(_Plugin):
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
             self.fail(report)
+            # xdist reports so a test that killed its worker, and goes on with another worker.
+            if report.when == "???":
+                self.pytest_runtest_logfinish(report.nodeid)
         elif report.passed and report.when == "call" and not hasattr(report, "wasxfail"):
             self.results.write("passed", id=self.identify(report.nodeid))
 
