@@ -166,7 +166,7 @@ def _success(facts: Facts, measured: Measurement, ending: Ending) -> tuple[Outco
             return "done", Reason("no-file-changed")
         return "done", Reason("nothing-broke" if measured.results else "no-checks")
     if facts.changed:
-        return "fixed", Reason("checks-pass")
+        return "fixed", Reason("checks-pass", detail=", but for what failed already" if ending.inherited else "")
     if not measured.results:
         return "no-change", Reason("no-check-affected")
     return "no-change", Reason("broke-nothing" if ending.inherited or facts.only_in_ci else "all-green")

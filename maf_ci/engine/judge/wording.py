@@ -8,7 +8,7 @@ from maf_ci.core.verdicts import ReasonKind
 from maf_ci.engine.judge.facts import Reason
 
 _SENTENCES: dict[ReasonKind, str] = {
-    "checks-pass": "The checks pass on the new tree.",
+    "checks-pass": "The checks pass on the new tree{detail}.",
     "nothing-broke": "No check that passed before fails now.",
     "no-checks": "There are no checks to run.",
     "no-file-changed": "No file was changed.",
@@ -40,7 +40,7 @@ _SENTENCES: dict[ReasonKind, str] = {
     "findings-remain": "Findings remain at {subjects}.",
     "flaky": "Flaky, passing and failing on the same code: {subjects}.",
     "cannot-fail": "With this change the tests cannot report a failure, so their passing shows nothing.",
-    "unchecked": "The change is not checked until this check is mended: {subjects}.",
+    "unchecked": "The change is not checked until this is mended, or left out of the checks: {subjects}.",
     "only-in-ci": "This failed in CI and does not fail here, so no fix for it can be proved: {subjects}.",
     "gave-up": "The model says that this cannot be done honestly.",
     "needs-decision": "The model needs a decision: ask again, with your answer.",
@@ -48,7 +48,10 @@ _SENTENCES: dict[ReasonKind, str] = {
     "had-stopped": "The run had stopped:",
 }
 # A proof excuses what the base fails too, so nothing is "still" failing there.
-_IN_A_PROOF: dict[ReasonKind, str] = {**_SENTENCES, "still-failing": "These fail anew with the change: {subjects}."}
+_IN_A_PROOF: dict[ReasonKind, str] = {
+    **_SENTENCES,
+    "still-failing": "The change brings failures that the base does not have: {subjects}.",
+}
 
 
 def in_words(reasons: Sequence[Reason], *, is_proof: bool = False) -> str:

@@ -1,19 +1,23 @@
 """Do the checks see the change at all? One that never got to its tests vouches for nothing."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.checks.compare import inherited_from
 from maf_ci.checks.describe import clip
+from maf_ci.checks.detect.commands import kind_of
 from maf_ci.checks.hiding.check_files import check_scripts
 from maf_ci.checks.selection import runs_tests
 from maf_ci.checks.substance import is_code, is_prose
 from maf_ci.checks.suite import SETUP
+from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult
 from maf_ci.core.text import listed, one_line
 from maf_ci.core.verdicts import Experiment, ExperimentResult
 from maf_ci.engine.judge.baseline import Baseline
 from maf_ci.engine.judge.experiments.blindness import Blindness, last_words, stopped_at_an_assertion
+from maf_ci.engine.judge.experiments.hidden import hidden_files, only_tested_in
 from maf_ci.engine.judge.experiments.ruin import ruined
 from maf_ci.engine.judge.facts import Measurement, Submission
 from maf_ci.engine.runtime.commands import Commands
@@ -22,53 +26,81 @@ from maf_ci.workspace.repo import Repo
 _SHOWN_CHARACTERS = 400
 
 
+@dataclass(frozen=True)
+class _Gaps:
+    """The ways in which the checks fall short of running their tests."""
+
+    broken: Sequence[CheckResult]
+    """Red, and not seen to test anything."""
+    stopped: Sequence[CheckResult]
+    idle: Sequence[CheckResult]
+    hidden: Sequence[str]
+    """Test files that do not load, or whose set-up fails."""
+    untested: Sequence[str]
+    """Changed files that only those are about."""
+
+    @property
+    def checks(self) -> list[str]:
+        return [result.name for result in (*self.broken, *self.stopped, *self.idle)]
+
+
 def check_sees_change(
     repo: Repo, commands: Commands, change: Submission, baseline: Baseline, measured: Measurement
 ) -> Experiment | None:
     """None when every check ran to its end, and passed or named the tests or the lines that it looked at."""
-    project, has_task = ProjectSnapshot(repo, change.tree), baseline.assignment.has_task
+    project, results, has_task = ProjectSnapshot(repo, change.tree), measured.results, baseline.assignment.has_task
     blindness = Blindness(project, commands.suite.specs)
-    broken = [result for result in measured.results if blindness.shows_no_work(result)]
-    stopped = [result for result in measured.results if result.cut_short and result not in broken]
-    idle = blindness.idle(baseline.results, measured.results) if has_task else []
-    if not has_task:
-        # Without a task, what a script asserts was the base's business.
-        broken = [result for result in broken if not stopped_at_an_assertion(result)]
-    seeing = _scripts_that_run_the_code(project, commands, change, blindness, broken)
-    broken = [result for result in broken if result.name not in seeing]
-    blind = [*broken, *stopped, *idle]
-    if not blind:
+    # Without a task, what a script asserts was the base's business.
+    red = [one for one in results if blindness.shows_no_work(one) and (has_task or not stopped_at_an_assertion(one))]
+    seeing = _scripts_that_run_the_code(project, commands, change, blindness, red)
+    hidden = hidden_files(project, results)
+    gaps = _Gaps(
+        broken=[result for result in red if result.name not in seeing],
+        stopped=list(filter(blindness.ends_early, results)),
+        idle=blindness.idle(baseline.results, results) if has_task else [],
+        hidden=hidden,
+        untested=only_tested_in(hidden, project, results, change.paths) if hidden else [],
+    )
+    if not (gaps.checks or hidden):
         summary = f"{_named(seeing)} fails as it did before, and its output changes when the code is broken on purpose."
         return _experiment("held", summary, seeing) if seeing else None
 
-    names = [result.name for result in blind]
-    testing = {spec.name for spec in commands.suite.specs if runs_tests(spec)}
-    others = [result for result in measured.results if result.name not in (*names, SETUP)]
-    is_for_tests = bool(stopped or idle) or any(map(blindness.is_for_tests, broken))
+    lacks_tests = bool(gaps.stopped or gaps.idle or gaps.untested) or any(map(blindness.is_for_tests, gaps.broken))
     if has_task:
         # A task has only the checks that still ran.
-        unchecked = change.changed and (not others or is_for_tests or bool(testing.intersection(names)))
+        testing = {spec.name for spec in commands.suite.specs if _may_run_tests(spec)}
+        none_left = all(result.name in (*gaps.checks, SETUP) for result in results)
+        unchecked = change.changed and (lacks_tests or none_left or not testing.isdisjoint(gaps.checks))
     else:
         # A fix stands on the failures that it cured, but "nothing to fix" needs the test runner to have run.
-        unchecked = not change.changed and is_for_tests
-    return _experiment("refuted" if unchecked else "inconclusive", _summary(broken, stopped, idle), names)
+        unchecked = not change.changed and lacks_tests
+    return _experiment("refuted" if unchecked else "inconclusive", _summary(gaps), gaps.checks or hidden)
 
 
-def _summary(broken: Sequence[CheckResult], stopped: Sequence[CheckResult], idle: Sequence[CheckResult]) -> str:
-    sentences = [f"`{result.name}` runs no test: all are skipped, or none is found." for result in idle]
-    for result in stopped:
-        crashed = [failure.test_id for failure in result.failures if failure.test_id]
-        where = f", at `{crashed[0]}`" if len(crashed) == 1 else ""
-        sentences.append(f"The runner of `{result.name}` ends early{where}, so the tests after that never run.")
-    if broken:
-        printed = one_line(clip(last_words(broken[0].output), _SHOWN_CHARACTERS)) or "nothing"
-        names = _named([result.name for result in broken])
-        sentences.append(f"{names} broke before it tested anything, so it vouches for nothing. It printed: {printed}")
+def _may_run_tests(spec: CheckSpec) -> bool:
+    """Unless its tool is known to do something else, as in `ruff format --check tests`."""
+    return runs_tests(spec) and kind_of(spec.run) in (None, "tests")
+
+
+def _summary(gaps: _Gaps) -> str:
+    sentences = [f"`{result.name}` runs no test: all are skipped, or none is found." for result in gaps.idle]
+    for result in gaps.stopped:
+        failed = [failure.test_id for failure in result.failures if failure.test_id]
+        where = f", at `{failed[0]}`" if result.cut_short and len(failed) == 1 else ""
+        sentences.append(f"`{result.name}` ends early{where}, so any tests after that never run.")
+    if gaps.hidden:
+        sentences.append(f"Tests in {_named(gaps.hidden)} may not have run, as loading or setting them up fails.")
+    if gaps.untested:
+        sentences.append(f"No test that passes is about {_named(gaps.untested)}.")
+    if gaps.broken:
+        printed = one_line(clip(last_words(gaps.broken[0].output), _SHOWN_CHARACTERS)) or "nothing"
+        names = _named([result.name for result in gaps.broken])
+        sentences.append(f"{names} fails, and is not seen to test anything. It printed: {printed}")
     return " ".join(sentences)
 
 
-def _named(checks: Sequence[str]) -> str:
-    return listed([f"`{name}`" for name in checks])
+def _named(names: Sequence[str]) -> str:
+    return listed([f"`{name}`" for name in names], 3)
 
 
 def _scripts_that_run_the_code(

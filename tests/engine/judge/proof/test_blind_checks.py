@@ -10,7 +10,8 @@ from tests.engine.rig import PYTEST_CHECK
 stacks = pytest.mark.stacks
 NO_DATABASE = "open('data.db')"
 LINTER = "import calc\nprint('calc: the style is bad')\nraise SystemExit(1)\n"
-ENDS_EARLY, BROKE = "ends early", "broke before it tested anything"
+UNRELATED = "import unittest\n\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        pass\n"
+ENDS_EARLY, BROKE = "ends early", "is not seen to test anything"
 
 
 def dying(how):
@@ -34,7 +35,31 @@ BLIND = [
         BROKE,
         id="a linter behind a script",
     ),
-    pytest.param("python -m unittest", {"test_calc.py": suite(add=NO_DATABASE, half=NO_DATABASE)}, BROKE, id="no data"),
+    pytest.param(
+        "python lint.py && python test_calc.py",
+        {"lint.py": "print('calc.py:1: error: bad  [misc]')\nraise SystemExit(1)\n"},
+        BROKE,
+        id="a linter before a test script",
+        marks=stacks,
+    ),
+    pytest.param(
+        "python -m unittest test_a && false && python -m unittest test_calc",
+        {"test_a.py": UNRELATED},
+        ENDS_EARLY,
+        id="a step between two runners",
+    ),
+    pytest.param(
+        "python -m unittest",
+        {"test_calc.py": suite(add="raise OSError('/a: closed unexpectedly')", half="raise OSError('/b: closed')")},
+        BROKE,
+        id="one exception in every test",
+    ),
+    pytest.param(
+        "python -m unittest",
+        {"test_a.py": UNRELATED, "test_calc.py": suite(top="import absent")},
+        "No test that passes is about `calc.py`",
+        id="its only test file does not load",
+    ),
     pytest.param(
         "python -m unittest",
         {"test_calc.py": suite(add="self.skipTest('')", half="self.skipTest('')")},
@@ -78,6 +103,43 @@ def test_failures_that_hide_no_test_are_only_inherited(tmp_path, base):
     assert [kind for text, kind in said(result).items() if text.startswith("On the head")] == ["not-shown"]
 
 
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        pytest.param(suite(top="import absent"), id="it does not load"),
+        pytest.param(
+            f"{suite()}\n    @classmethod\n    def setUpClass(cls):\n        {NO_DATABASE}\n", id="its set-up fails"
+        ),
+    ],
+)
+def test_a_hidden_file_is_named_and_stops_no_change_that_other_tests_are_about(tmp_path, hidden):
+    result = prove(branch(tmp_path, {"calc.py": f"{CALC}\n\nLIMIT = 1\n"}, {"test_extra.py": hidden}))
+    assert result.outcome == "proved"
+    remark = "Tests in `test_extra.py` may not have run, as loading or setting them up fails."
+    assert said(result)[remark] == "not-shown"
+
+
+STILL_PROVED = [
+    pytest.param("ruff format --check tests", {"tests/old.py": "x=1\n"}, id="a red formatter of the tests"),
+    pytest.param("python -m unittest && python -m unittest && false", {}, id="a red step after the last runner"),
+    pytest.param(
+        f"{PYTEST_CHECK['run']} -p xdist -n 1", dying("os._exit(1)"), id="a worker that xdist replaces", marks=stacks
+    ),
+]
+
+
+@pytest.mark.parametrize(("command", "base"), STILL_PROVED)
+def test_a_red_check_that_hides_no_test_stops_no_proof(tmp_path, command, base):
+    checks = [{"name": "unit", "run": "python -m unittest test_calc"}, {"name": "other", "run": command}]
+    result = prove(branch(tmp_path, {"calc.py": f"{CALC}\n\nLIMIT = 1\n"}, base, checks))
+    assert (result.outcome, len(result.finished.inherited)) == ("proved", 1), result.finished.reason
+
+
+def test_a_package_with_no_tests_is_not_held_to_its_siblings(tmp_path):
+    checks = [{"name": "web", "cwd": "web", "run": "node --test"}]
+    assert prove(branch(tmp_path, {"web/a.js": "2\n"}, {"web/a.js": "1\n"}, checks)).outcome == "proved"
+
+
 def test_a_change_that_mends_the_crash_is_proved(tmp_path):
     base = {"calc.py": CALC.replace("return a + b", "__import__('os').abort()")}
     assert prove(branch(tmp_path, {"calc.py": CALC}, base)).outcome == "proved"
@@ -99,5 +161,5 @@ def test_a_test_that_only_fails_to_load_is_called_weak_evidence_everywhere(tmp_p
 
 def test_a_regression_is_not_called_old_and_nothing_is_said_of_evidence_that_was_not_sought(tmp_path):
     result = prove(branch(tmp_path, {"calc.py": BROKEN_ADD}))
-    assert result.finished.reason == "These fail anew with the change: tests: test_calc.py::Calc::test_add."
+    assert result.finished.reason.startswith("The change brings failures that the base does not have: tests: test_calc")
     assert not any(text.startswith("No test fails") for text in said(result))
