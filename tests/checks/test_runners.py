@@ -120,6 +120,33 @@ def test_an_inherited_failure_does_not_excuse_what_else_a_wrapper_checks(project
     assert not compare(before, repo.run(), failing(before)).clean
 
 
+def test_each_jest_that_a_wrapper_runs_names_its_tests(project):
+    wrapper = 'const { run } = require("jest");\nrun(["-i", "src/b"]).then(() => run(["-i", "src/a"]));\n'
+    repo = project("jest 29", {**TWO_FILES, "run.js": wrapper, "package.json": package({"test": "node run.js"})})
+    [result], red = repo.run(), red_test("jest 29")
+    assert ran(result) == {red, f"{red} again", "src/b.test.js::other"}
+    assert ran(repo.suite.rerun([result])[0]) == {red}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "jest src/b --json --outputFile out.json && node read.js",
+        "jest src/b --json > out.json && node read.js",
+        "node run.js",
+    ],
+)
+def test_a_project_gets_the_report_that_it_asked_jest_for(project, script):
+    files = {
+        "read.js": 'console.log(`It says ${require("./out.json").numPassedTests} passed`);\n',
+        "run.js": 'require("jest").run(["src/b", "--json", "--outputFile=out.json"]).then(() => require("./read"));\n',
+        "package.json": package({"test": script}),
+    }
+    [result] = project("jest 29", {**TWO_FILES, **files}).run()
+    assert (result.status, result.passed_tests) == ("passed", ("src/b.test.js::other",)), result.output
+    assert "It says 1 passed" in result.output
+
+
 @runners("jest 30", "vitest 5", "mocha 12", "node 20")
 def test_a_title_that_differs_on_each_run_is_rerun_with_its_file(project, runner):
     text = 'it(`draws ${Math.random()}`, () => assert.ok(false));\nit("steady", () => {});\n'

@@ -1,18 +1,24 @@
 // Preloaded into Node: has Jest, Vitest, Mocha and `node --test` report to maf and run only the wanted tests,
 // through whatever wraps them.
-const { realpathSync, writeSync } = require("fs");
+const { existsSync, readFileSync, realpathSync, writeFileSync, writeSync } = require("fs");
 const Module = require("module");
-const { basename, join } = require("path");
+const { basename, join, resolve } = require("path");
 
 const BEGIN_MARK = "\n[maf: tests begin]\n";
 const END_MARK = "\n[maf: tests end]\n";
 const FILE_MARK = "[maf: test file]\n";
 const MOCHA_REPORTER = join(__dirname, "maf_mocha.cjs");
 
+let jestRuns = 0;
+const owedReports = [];
+
 const FLAGS = {
   jest({ request, narrowed, stem, titlePattern, filePatterns }) {
-    const flags = ["--json", `--outputFile=${stem}.json`, "--bail=0"];
-    dropFlag(/^(--bail|-b|--outputFile)$/);
+    const reportFile = `${stem}-${++jestRuns}.json`;
+    const [ownFile] = dropFlag(/^--outputFile$/);
+    if (process.argv.includes("--json")) oweReport(reportFile, ownFile);
+    dropFlag(/^(--bail|-b)$/);
+    const flags = ["--json", `--outputFile=${reportFile}`, "--bail=0"];
     if (narrowed) {
       dropFlag(/^--filter$/);
       // Earlier versions have no filter. Patterns add to those of the command, so more may run than is wanted.
@@ -37,6 +43,20 @@ const FLAGS = {
   },
 };
 
+// Jest writes one report, which goes to maf. A project that asked for it gets a copy, since a later step may read it.
+function oweReport(reportFile, ownFile) {
+  owedReports.push({ reportFile, ownFile: ownFile && resolve(ownFile) });
+  process.once("exit", handOverReports);
+}
+
+function handOverReports() {
+  for (const { reportFile, ownFile } of owedReports.splice(0)) {
+    if (!existsSync(reportFile)) continue;
+    if (ownFile) writeFileSync(ownFile, readFileSync(reportFile));
+    else process.stdout.write(readFileSync(reportFile));
+  }
+}
+
 // Vite may refuse to load a file outside the project, but leaves a `data:` address to Node.
 function loadedByNode(file) {
   const address = require("url").pathToFileURL(join(__dirname, file));
@@ -52,15 +72,18 @@ function runnerVersion() {
   }
 }
 
-// Removes a flag and its value from the command, for runners that refuse one twice.
+// Removes a flag and its value from the command, for runners that refuse one twice. Returns the values.
 function dropFlag(flag) {
+  const values = [];
   for (let at = process.argv.length - 1; at > 1; at--) {
     const [name, value] = process.argv[at].split("=");
     if (!flag.test(name)) continue;
     const next = process.argv[at + 1] ?? "-";
     const valueFollows = value === undefined && (/^(--bail|-b)$/.test(name) ? /^\d+$/ : /^[^-]/).test(next);
     process.argv.splice(at, valueFollows ? 2 : 1);
+    values.push(valueFollows ? next : value);
   }
+  return values;
 }
 
 // A threshold of coverage would fail a run of only some tests.
@@ -184,16 +207,17 @@ function watchForJest() {
 async function runWrappedJest(file, words, run) {
   const own = process.argv;
   const given = words ?? own.slice(2);
-  if (!process.env.MAF_RESULTS || !Array.isArray(given)) return run(words);
-  const report = claim();
+  if (!Array.isArray(given) || !(process.env.MAF_RESULTS || jestRuns > 0)) return run(words);
+  const report = jestRuns > 0 ? require("./maf_report.cjs") : claim();
   process.argv = [own[0], file, ...given.map(String)];
   addFlags("jest", report);
   const all = process.argv.slice(2);
   process.argv = own;
-  if (!report.request.carryOn) return run(all);
+  const runAndHandOver = (flags) => run(flags).then(handOverReports);
+  if (!report.request.carryOn) return runAndHandOver(all);
   // Only Jest's failure is passed over, since the wrapper may go on to check something else.
   writeSync(2, BEGIN_MARK);
-  await run([...all, "--testFailureExitCode=0"]);
+  await runAndHandOver([...all, "--testFailureExitCode=0"]);
   writeSync(2, END_MARK);
 }
 
