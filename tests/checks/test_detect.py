@@ -317,12 +317,14 @@ def test_a_workspaces_package_is_checked_when_it_or_what_it_uses_changes(tree):
         ("require(join(__dirname, './../../a/cart'))", ["/p/a/"]),
         ("import '../../../shared'", ["/shared/", "/p/a/"]),
         ("import '../../../setup'", ["/setup*"]),
+        ("import '../../a/(shop)/+page.$id.js?raw'", ["/p/a/"]),
+        ("import '../../../[id]/page'", [r"/\[id]/"]),
         ("import '../index'; import 'left-pad'; import '../../../../outside'", []),
     ],
 )
 def test_a_package_is_checked_for_what_it_imports_without_declaring_it(tree, line, reached):
     files = {"package.json": json.dumps({"workspaces": ["p/*"]}), "p/b/src/main.ts": line}
-    files |= {"common/text.js": "", "shared/index.js": "require('../p/a')"}
+    files |= {"[id]/page.js": "", "common/text.js": "", "shared/index.js": "require('../p/a')"}
     for name, uses in {"a": [], "b": [], "c": ["@shop/a"]}.items():
         files[f"p/{name}/package.json"] = package({"test": "vitest"}, uses, name=f"@shop/{name}")
     paths = {check.name: check.paths for check in survey(tree(files)).checks}

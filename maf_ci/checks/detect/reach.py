@@ -9,7 +9,7 @@ from maf_ci.checks.detect.tree import Tree
 _SOURCE = r".*\.(?:[cm]?[jt]sx?|vue|svelte)"
 _IMPORTED_PACKAGE = re.compile(r"""(?:from|import|require)[ (]*["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
 # Any such text counts, since a path may be joined to a folder before it is imported or read.
-_UPWARD_PATH = re.compile(r"""["'`]((?:\./)?\.\./[\w./@-]{1,300})["'`]""")
+_UPWARD_PATH = re.compile(r"""["'`]((?:\./)?\.\./[^"'`?#\n]{1,300})["'`?#]""")
 
 
 class Reach:
@@ -30,7 +30,8 @@ class Reach:
             fresh = [used for used in self._used_by(place) if used not in seen]
             seen.update(fresh)
             places += fresh
-        return places
+        # Frameworks give folders names such as `[id]`.
+        return [place.replace("[", r"\[") for place in places]
 
     def _used_by(self, place: str) -> list[str]:
         if place not in self._trees:
