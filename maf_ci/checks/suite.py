@@ -77,8 +77,11 @@ class CheckSuite:
         """The checks, less those that the run has had to leave out."""
         return tuple(spec for spec in self.plan.checks if spec.name not in self.installation.left_out)
 
-    def setup(self) -> CheckResult | None:
-        """A failed install is a result, since the change under repair may have broken it."""
+    def setup(self, expected: Sequence[CheckSpec] | None = None) -> CheckResult | None:
+        """A failed install is a result, since the change under repair may have broken it.
+
+        `expected` are the checks that are likely to run, if not all. Caches are filled only for those.
+        """
         startup.require_services(self.env)
         self._built_by_setup.clear()
         done = self.installation.run()
@@ -87,7 +90,7 @@ class CheckSuite:
         if self.installation.has_installed:
             self._built_by_setup.record(borrowed, self._environment.own_venv)
         if done is None or done.exit_code == 0:
-            self._fill_go_cache()
+            self._fill_go_cache(self.specs if expected is None else expected)
         if done is None:
             return None
         if done.exit_code == 127 and SETUP not in self._started:
@@ -215,9 +218,9 @@ class CheckSuite:
         blocked.require_not_blocked(f"The generator `{generator.name}`", done)
         return done
 
-    def _fill_go_cache(self) -> None:
+    def _fill_go_cache(self, specs: Sequence[CheckSpec]) -> None:
         cache = GoCache(self._environment, self.root, self.sandbox.tmp, self._settings.setup_timeout_ms / 1000)
-        for command in go_commands(self.specs, Tree(self.root, self._worktree.files()).text):
+        for command in go_commands(specs, Tree(self.root, self._worktree.files()).text):
             cache.fill(command)
 
     def _has_started(self, spec: CheckSpec, result: CheckResult) -> bool:

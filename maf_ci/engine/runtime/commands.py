@@ -37,6 +37,7 @@ class Commands:
         self._installed_on: list[str] = []
         """The trees on which `setup` has run since its work was last removed, in order."""
         self._install: CheckResult | None = None
+        self._first_specs: Sequence[CheckSpec] | None = None
         self._model_has_run = False
         """Whether a model's command may have left something behind since the last scrub."""
         self._has_adopted = False
@@ -52,7 +53,7 @@ class Commands:
                 return self._install
             self._scrub()
         with self._files.installing(), self.suite.followed(SETUP):
-            self._install = self.suite.setup()
+            self._install = self.suite.setup(self._first_specs)
         self._installed_on.append(tree)
         return self._install
 
@@ -79,6 +80,7 @@ class Commands:
 
     def first_checks(self, specs: Sequence[CheckSpec], step: str = "before") -> ChecksRan:
         """The budget keeps back the time that these take, for the final checks."""
+        self._first_specs = specs
         ran = self.measure(step, "before", lambda: self.suite.run(specs, self._meter.seconds_left()))
         self._meter.check_seconds = sum(result.duration_ms for result in ran.results) / 1000
         return ran
