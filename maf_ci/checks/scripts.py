@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from maf_ci.config.checks import CheckSpec
 
@@ -30,7 +31,10 @@ _MAKE_RULE = re.compile(r"^(\w[\w./-]*) *:(?![:=])(.*)\n((?:\t.*\n)*)", re.M)
 _RECIPE_PREFIX = re.compile(r"^\t[@+-]*", re.M)
 _ARGUMENTS = r"(?:[^;&|\n]|>&\d)*"
 _STATUS_COUNTS = re.compile(rf"{_ARGUMENTS}(?:&&{_ARGUMENTS})*\Z")
+_BETWEEN_STEPS = re.compile(r"&&|[;\n]")
 _MAX_COMMANDS = 50
+_MAX_STEPS = 1000
+_MAX_DEPTH = 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,23 @@ def commands_of(spec: CheckSpec, read: ReadText) -> list[str]:
             if called and called not in commands and len(commands) < _MAX_COMMANDS:
                 commands.append(called)
     return commands
+
+
+def steps_in(command: str) -> list[str]:
+    steps = (step.strip() for step in _BETWEEN_STEPS.split(command))
+    return [step for step in steps if step and not step.startswith("#")]
+
+
+def steps_in_order(spec: CheckSpec, read: ReadText) -> list[str]:
+    """As the check runs them: the steps of each script or recipe stand in place of the step that calls it."""
+
+    def expanded(command: str, callers: tuple[str, ...]) -> Iterator[str]:
+        for step in steps_in(command):
+            may_expand = step not in callers and len(callers) < _MAX_DEPTH
+            called = "\n".join(_called_by(step, spec.cwd, read)) if may_expand else ""
+            yield from expanded(called, (*callers, step)) if steps_in(called) else [step]
+
+    return list(islice(expanded(spec.run, ()), _MAX_STEPS))
 
 
 def sole_package_script(spec: CheckSpec, read: ReadText) -> tuple[str, str] | None:
@@ -114,8 +135,8 @@ def _package_script(manifest: str, name: str) -> str:
 def _recipes(makefile: str, arguments: str) -> Iterator[str]:
     rules = _MAKE_RULE.findall(f"{makefile}\n")
     targets = [word for word in arguments.split() if not word.startswith("-") and "=" not in word]
-    wanted = [rule for rule in rules if rule[0] in targets] if targets else rules[:1]
+    wanted = [rule for target in targets for rule in rules if rule[0] == target] if targets else rules[:1]
     for _, prerequisites, recipe in wanted:
-        yield _RECIPE_PREFIX.sub("", recipe).replace("$(PYTHON)", "python")
         if prerequisites.strip():
             yield f"make {prerequisites}"
+        yield _RECIPE_PREFIX.sub("", recipe).replace("$(PYTHON)", "python")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from maf_ci.checks.aiming.project import ProjectSnapshot, in_test_area
 from maf_ci.checks.detect.commands import kind_of
 from maf_ci.checks.preparation import failed_in_set_up
-from maf_ci.checks.scripts import commands_of, programs_in
+from maf_ci.checks.scripts import commands_of, programs_in, steps_in, steps_in_order
 from maf_ci.checks.substance import is_code
 from maf_ci.config.checks import CheckSpec
 from maf_ci.core.signals import CheckResult
@@ -19,7 +19,7 @@ _RUNNER = re.compile(
 _TEST_TASK = re.compile(r"\b(?:npm|pnpm|yarn|make|just)(?: run)? test\b")
 # tox and nox run tests, unless they are asked for an environment such as `lint`.
 _TOX_OR_NOX = re.compile(r"\b[nt]ox\b(?![^;&|\n]{0,200} -[esmf] *(?!py|test|\d)\w)")
-_BETWEEN_STEPS = re.compile(r"&&|[;\n]")
+_CANNOT_FAIL = re.compile(r"(?:echo|printf|cd|export|set|mkdir|rm|true|if|then|else|fi|done)\b|\w+=\S*$")
 _NOT_FOUND = 127
 _FAILED_ASSERTION = re.compile(r"^AssertionError\b", re.MULTILINE)
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w+(?=: |$)")
@@ -80,15 +80,20 @@ class Blindness:
         return [result for result in after if result.passed and result.passed_tests == () and self._has_tests(result)]
 
     def _stops_between_runners(self, result: CheckResult) -> bool:
-        steps = self._steps(result)
+        """Where a step after the last runner may be the one that fails, the worse of the two is assumed."""
+        spec = self._specs.get(result.name)
+        if result.passed or not spec:
+            return False
+        steps = [step for step in steps_in_order(spec, self._project.text) if not _CANNOT_FAIL.match(step)]
         runners = [index for index, step in enumerate(steps) if kind_of(step) == "tests"]
-        if result.passed or len(runners) < 2 or runners[-1] != len(steps) - 1:
+        if len(runners) < 2:
             return False
         fails_apart_from_tests = not result.failures or any(
             failure.kind in ("lint", "type") or failure.rule == "command" for failure in result.failures
         )
-        has_a_step_between = len(steps) - runners[0] > len(runners)
-        return fails_apart_from_tests and (has_a_step_between or result.exit_code == _NOT_FOUND)
+        has_a_step_between = runners[-1] - runners[0] >= len(runners)
+        lacks_a_runner = result.exit_code == _NOT_FOUND and runners[-1] == len(steps) - 1
+        return fails_apart_from_tests and (has_a_step_between or lacks_a_runner)
 
     def _has_tests(self, result: CheckResult) -> bool:
         folder = f"{self._specs[result.name].cwd}/".removeprefix("./")
@@ -99,8 +104,7 @@ class Blindness:
         """Those of its command, and then those of the scripts and recipes that it leads to."""
         spec = self._specs.get(result.name)
         commands = commands_of(spec, self._project.text) if spec else []
-        steps = (step.strip() for command in commands for step in _BETWEEN_STEPS.split(command))
-        return [step for step in steps if step and not step.startswith("#")]
+        return [step for command in commands for step in steps_in(command)]
 
 
 def stopped_at_an_assertion(result: CheckResult) -> bool:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
 from maf_ci.checks.aiming.project import ProjectSnapshot
 from maf_ci.checks.preparation import failed_in_set_up
@@ -10,12 +11,23 @@ from maf_ci.checks.substance import is_code, names_any_of
 from maf_ci.core.signals import CheckResult, Failure
 
 _CLASS_SET_UP = re.compile(r"\bin setUp(?:Class|Module)$", re.MULTILINE)
+_DEFINITION = re.compile(
+    r"^(?:(?:export )?(?:default )?(?:async )?(?:def|class|function) |export const |(?:module\.)?exports\.)(\w+)",
+    re.MULTILINE,
+)
+_GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_GO_DID_NOT_BUILD = re.compile(r"^FAIL\s.*\[(?:build|setup) failed\]", re.MULTILINE)
 
 
 def hidden_files(project: ProjectSnapshot, results: Sequence[CheckResult]) -> list[str]:
     """The files in which tests may not have run, in the checks that did pass some."""
-    failures = [failure for result in results if result.passed_tests for failure in result.failures]
-    return sorted({_file_of(failure) for failure in failures if _hides_tests(failure, project)} & set(project.files))
+    files = {
+        _file_of(failure)
+        for result in results
+        for failure in result.failures
+        if result.passed_tests and _hides_tests(failure, result, project)
+    }
+    return sorted(files.intersection(project.files))
 
 
 def only_tested_in(
@@ -27,10 +39,10 @@ def only_tested_in(
     return [path for path in sources if _any_about(path, hidden, project) and not _any_about(path, passing, project)]
 
 
-def _hides_tests(failure: Failure, project: ProjectSnapshot) -> bool:
+def _hides_tests(failure: Failure, result: CheckResult, project: ProjectSnapshot) -> bool:
     if not failure.test_id:
-        # A Go package whose tests do not compile names none of them.
-        return failure.file.endswith(".go") and failure.kind != "lint"
+        # A Go package whose tests do not compile names none of them. A finding of `go vet` looks like that error.
+        return failure.file.endswith(".go") and failure.kind != "lint" and bool(_GO_DID_NOT_BUILD.search(result.output))
     if "::" not in failure.test_id or _CLASS_SET_UP.search(failure.detail):
         return True
     return bool(failure.frames) and failed_in_set_up(failure, project.text)
@@ -41,7 +53,21 @@ def _file_of(failure: Failure) -> str:
 
 
 def _any_about(source: str, test_files: Collection[str], project: ProjectSnapshot) -> bool:
+    """A passing Go test gives its package's import path in place of a file."""
     if source.endswith(".go"):
-        return any(posixpath.dirname(file) == posixpath.dirname(source) for file in test_files if file.endswith(".go"))
-    naming = names_any_of([source])
+        folder = posixpath.dirname(source)
+        beside = (file for file in test_files if file.endswith(".go") and posixpath.dirname(file) == folder)
+        return any(beside) or _go_package(folder, project) in test_files
+    # Tests often import what a file defines from its package, and never name the file.
+    defined = [re.escape(name) for name in _DEFINITION.findall(project.text(source))]
+    naming = re.compile(rf"\b(?:{'|'.join([names_any_of([source]).pattern, *defined])})\b")
     return any(naming.search(project.text(file)) for file in test_files)
+
+
+def _go_package(folder: str, project: ProjectSnapshot) -> str:
+    place = PurePosixPath(folder)
+    for root in (place, *place.parents):
+        module = _GO_MODULE.search(project.text(str(root / "go.mod")))
+        if module:
+            return str(module[1] / place.relative_to(root))
+    return ""

@@ -1,5 +1,10 @@
 """A check that ends alike on both sides, because it never gets to the tests, proves nothing about a change."""
 
+import json
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
 from maf_ci.report.proof import points, status_line
@@ -16,6 +21,14 @@ ENDS_EARLY, BROKE = "ends early", "is not seen to test anything"
 
 def dying(how):
     return {"test_a.py": suite(top="import os", add="pass", half=how)}
+
+
+def makefile(prerequisites, recipe):
+    return (
+        f"check: {prerequisites}\n\t{recipe}\nstyle:\n\tfalse\n"
+        "second:\n\t@echo second\n\tpython -m unittest test_calc\n"
+        "first:\n\t@echo first\n\tpython -m unittest test_a\n"
+    )
 
 
 def said(result):
@@ -47,6 +60,12 @@ BLIND = [
         {"test_a.py": UNRELATED},
         ENDS_EARLY,
         id="a step between two runners",
+    ),
+    pytest.param(
+        "make check",
+        {"test_a.py": UNRELATED, "Makefile": makefile("first style second", "echo done")},
+        ENDS_EARLY,
+        id="a step between two runners, and one after",
     ),
     pytest.param(
         "python -m unittest",
@@ -119,7 +138,45 @@ def test_a_hidden_file_is_named_and_stops_no_change_that_other_tests_are_about(t
     assert said(result)[remark] == "not-shown"
 
 
+@pytest.mark.parametrize("hidden", ["import absent  # score", "import absent, shop.core"])
+def test_a_file_is_tested_by_those_who_import_its_names_from_the_package(tmp_path, hidden):
+    base = {"calc.py": "from shop.core import *\n", "shop/core.py": CALC, "test_extra.py": hidden}
+    assert prove(branch(tmp_path, {"shop/core.py": f"{CALC}\n\nLIMIT = 1\n"}, base)).outcome == "proved"
+
+
+GO = {
+    "go.mod": "module example.com/m\n",
+    "m_test.go": 'package m\n\nimport "testing"\n\nfunc TestM(t *testing.T) {}\n',
+    "sub/a.go": "package sub\n",
+    "sub/a_test.go": 'package sub\n\nimport "testing"\n\nfunc TestA(t *testing.T) {}\n',
+}
+ABSENT = "package sub\n\nvar _ = absent\n"
+
+
+@stacks
+def test_a_go_package_is_untested_only_if_none_of_its_tests_builds(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(shutil.which('go')).resolve().parent}:{os.environ['PATH']}")
+    # Without the sandbox the proofs share a build cache.
+    settings = {"setup": "", "sandbox": {"mechanism": "none"}, "env": {"GOCACHE": str(tmp_path / "cache")}}
+
+    def outcome(name, commands, base):
+        checks = [{"name": f"test{at}", "run": run} for at, run in enumerate(commands)]
+        base = GO | base | {".maf/config.yaml": json.dumps(settings | {"checks": checks})}
+        return prove(branch(tmp_path / name, {"sub/a.go": "package sub\n\nconst A = 1\n"}, base)).outcome
+
+    assert outcome("broken", ["go test ./..."], {"sub/b_test.go": ABSENT}) == "not-proved"
+    tagged = {"sub/b_test.go": f"//go:build slow\n\n{ABSENT}"}
+    assert outcome("tagged", ["go test ./...", "go test -tags slow ./..."], tagged) == "proved"
+    vetted = {"sub/a_test.go": None, "sub/old.go": "package sub\n\nfunc old(a int) { a = a }\n"}
+    assert outcome("vetted", ["go test ./... && go vet ./..."], vetted) == "proved"
+
+
 STILL_PROVED = [
+    pytest.param(
+        "make check",
+        {"test_a.py": UNRELATED, "Makefile": makefile("first second", "false")},
+        id="a red recipe after its prerequisites",
+    ),
     pytest.param("ruff format --check tests", {"tests/old.py": "x=1\n"}, id="a red formatter of the tests"),
     pytest.param("python -m unittest && python -m unittest && false", {}, id="a red step after the last runner"),
     pytest.param(
@@ -149,6 +206,18 @@ def test_a_check_that_its_paths_leave_out_is_named(tmp_path):
     checks = [UNITTEST, {"name": "web", "run": "false", "paths": ["/web/"]}]
     result = prove(branch(tmp_path, {"README.md": "Sums.\n"}, checks=checks))
     assert said(result)["Not run, as the change touches none of their paths: `web`."] == "not-shown"
+
+
+def test_nothing_is_compiled_for_a_check_that_its_paths_leave_out(tmp_path, monkeypatch):
+    go = tmp_path / "bin/go"
+    go.parent.mkdir()
+    go.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    go.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{go.parent}:{os.environ['PATH']}")
+    checks = [UNITTEST, {"name": "go", "run": "go test ./...", "paths": ["/svc/"]}]
+    base = {".maf/config.yaml": json.dumps({"checks": checks, "sandbox": {"mechanism": "none"}})}
+    assert prove(branch(tmp_path, {"README.md": "Sums.\n"}, base)).outcome == "proved"
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_test_that_only_fails_to_load_is_called_weak_evidence_everywhere(tmp_path):
