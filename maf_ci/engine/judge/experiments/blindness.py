@@ -19,7 +19,8 @@ _RUNNER = re.compile(
 _TEST_TASK = re.compile(r"\b(?:npm|pnpm|yarn|make|just)(?: run)? test\b")
 # tox and nox run tests, unless they are asked for an environment such as `lint`.
 _TOX_OR_NOX = re.compile(r"\b[nt]ox\b(?![^;&|\n]{0,200} -[esmf] *(?!py|test|\d)\w)")
-_CANNOT_FAIL = re.compile(r"(?:echo|printf|cd|export|set|mkdir|rm|true|if|then|else|fi|done)\b|\w+=\S*$")
+_CANNOT_FAIL = re.compile(r"(?:echo|printf|export|set)(?: [^|]*)?|true|fi|done|\w+=[\w./-]*")
+_CANNOT_LINT = re.compile(r"(?:cd|mkdir|rm) [^|]*")
 _NOT_FOUND = 127
 _FAILED_ASSERTION = re.compile(r"^AssertionError\b", re.MULTILINE)
 _EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z]\w+(?=: |$)")
@@ -84,13 +85,15 @@ class Blindness:
         spec = self._specs.get(result.name)
         if result.passed or not spec:
             return False
-        steps = [step for step in steps_in_order(spec, self._project.text) if not _CANNOT_FAIL.match(step)]
+        steps = [step for step in steps_in_order(spec, self._project.text) if not _CANNOT_FAIL.fullmatch(step)]
+        has_findings = any(failure.kind in ("lint", "type") for failure in result.failures)
+        if has_findings:
+            steps = [step for step in steps if not _CANNOT_LINT.fullmatch(step)]
         runners = [index for index, step in enumerate(steps) if kind_of(step) == "tests"]
         if len(runners) < 2:
             return False
-        fails_apart_from_tests = not result.failures or any(
-            failure.kind in ("lint", "type") or failure.rule == "command" for failure in result.failures
-        )
+        a_command_fails = any(failure.rule == "command" for failure in result.failures)
+        fails_apart_from_tests = has_findings or a_command_fails or not result.failures
         has_a_step_between = runners[-1] - runners[0] >= len(runners)
         lacks_a_runner = result.exit_code == _NOT_FOUND and runners[-1] == len(steps) - 1
         return fails_apart_from_tests and (has_a_step_between or lacks_a_runner)

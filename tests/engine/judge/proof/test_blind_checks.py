@@ -61,6 +61,15 @@ BLIND = [
         ENDS_EARLY,
         id="a step between two runners",
     ),
+    *(
+        pytest.param(
+            f"python -m unittest test_a && {step} && python -m unittest test_calc",
+            {"test_a.py": UNRELATED},
+            ENDS_EARLY,
+            id=f"{step} between two runners",
+        )
+        for step in ("cd absent", "echo a | grep b", "if true; then false; fi", "A=$(false)")
+    ),
     pytest.param(
         "make check",
         {"test_a.py": UNRELATED, "Makefile": makefile("first style second", "echo done")},
@@ -172,6 +181,11 @@ def test_a_go_package_is_untested_only_if_none_of_its_tests_builds(tmp_path, mon
 
 
 STILL_PROVED = [
+    pytest.param(
+        "python -m unittest && cd . && python -m unittest && ruff check --select F old.py",
+        {"old.py": "import os\n"},
+        id="a red linter after runners in two folders",
+    ),
     pytest.param(
         "make check",
         {"test_a.py": UNRELATED, "Makefile": makefile("first second", "false")},
